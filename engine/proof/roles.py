@@ -3,7 +3,7 @@
 This comes before any rewrite that could see through a message.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from ..base.errors import Rejected
 from ..graph import layout
 from ..graph.graph import Graph, Requirement, ancestors
 from ..graph.node import Node, Origin, View, originating
-from ..graph.primitives import Input, Message
+from ..graph.primitives import Input, Kernel, Message, Primitive
 
 STATEMENT_KEY = "#statement"
 MASK_KEY = "#masks"
@@ -26,6 +26,26 @@ def message_key(index: int) -> str:
 def is_users_input(node: Node) -> bool:
     """The engine's own keys are no identifiers."""
     return isinstance(node.primitive, Input) and not node.primitive.key.startswith("#")
+
+
+@dataclass(frozen=True)
+class Deferred(Primitive):
+    """In the place of a kernel that takes long to write, until slicing keeps its node. It may not be in a scan's body.
+
+    So a role does not pay for the other's kernels, and a proof that is refused for its sizes or length pays for none.
+    """
+
+    name = "deferred"
+    write: Callable[[], Kernel]
+
+
+def _with_deferred_written(graph: Graph) -> Graph:
+    def written(node: Node, inputs: tuple[View, ...]) -> Node | None:
+        if not isinstance(node.primitive, Deferred):
+            return None
+        return Node(node.primitive.write(), inputs, node.dtype, node.shape, node.origin)
+
+    return graph.rewrite(written) if any(isinstance(node.primitive, Deferred) for node in graph.nodes) else graph
 
 
 class Cost(NamedTuple):
@@ -73,7 +93,8 @@ def prover(protocol: Protocol) -> Graph:
             return (layout.copy(inputs[0]) if inputs[0].offset else inputs[0]).source
 
     messages = {message_key(index): message for index, message in enumerate(protocol.messages)}
-    return Graph({**protocol.outputs, **messages}, tuple(protocol.requirements)).rewrite(unwrap)
+    graph = Graph({**protocol.outputs, **messages}, tuple(protocol.requirements))
+    return _with_deferred_written(graph.rewrite(unwrap))
 
 
 def verifier(protocol: Protocol, proven: Collection[str], secret: Collection[str]) -> Graph:
@@ -98,9 +119,10 @@ def verifier(protocol: Protocol, proven: Collection[str], secret: Collection[str
     graph = Graph({name: protocol.outputs[name] for name in proven}, tuple(sorted(kept, key=_written_order)))
     if any(root.source in needs_secret for root in graph.roots):
         raise AssertionError("the verifier depends on a secret input")
-    return graph.rewrite(
+    graph = graph.rewrite(
         lambda node, _: Node(Input(keys[node]), (), node.dtype, node.shape, node.origin) if node in keys else None
     )
+    return _with_deferred_written(graph)
 
 
 def _written_order(requirement: Requirement) -> int:

@@ -5,10 +5,11 @@ from functools import cached_property, lru_cache
 from itertools import product
 
 from ...engine.graph import algebra, layout
-from ...engine.graph.loops import constant
+from ...engine.graph.loops import constant, kernel
 from ...engine.graph.node import View, dense_strides
 from ...engine.graph.packed import run_words
 from ...engine.graph.primitives import Shape, WordProgram
+from ...engine.proof.roles import Deferred
 from ...engine.types.dtypes import BIT, GHASH, UINT64
 from ..multilinear import log2
 from ..stacking import stack_blocks
@@ -64,7 +65,8 @@ class Sliced:
         """`[n, *shape]` for each port after `ONE`, to `[n, outputs]`."""
         n = ports[0].shape[0]
         inputs = self.columns([constant(BIT, (), b"\x01").broadcast((n,)), *ports])
-        rows = _run(self._evaluator, layout.pad(inputs, [n + -n % UINT64.bit_width, self.input_count]))
+        words = _by_wire(layout.pad(inputs, [n + -n % UINT64.bit_width, self.input_count]))
+        rows = layout.regroup(run_words(self._evaluator, words), BIT)
         return layout.copy(rows.transpose()).slice(0, n)
 
     def witness(self, inputs: View) -> tuple[View, View, View]:
@@ -72,13 +74,14 @@ class Sliced:
 
         Among the operands, the gates are ordered by their place in their group, and then by that group.
         """
-        rows, count = _run(self._witness, inputs), self.gate_count
+        count = self.gate_count
+        rows = layout.regroup(_run_deferred(lambda: self._witness, 3 * count, _by_wire(inputs)), BIT)
         return rows.slice(0, count), rows.slice(count, 2 * count), rows.slice(2 * count, 3 * count)
 
     def transposed(self, on_left: View, on_right: View, on_outputs: View) -> tuple[View, View]:
         """Operands and outputs are sums of inputs and of AND gates. From weights on the former, those on the latter."""
         seeds = layout.split(layout.concat([on_left, on_right, on_outputs]), UINT64)
-        weights = layout.join(run_words(self._transpose, seeds), GHASH)
+        weights = layout.join(_run_deferred(lambda: self._transpose, self.input_count + self.gate_count, seeds), GHASH)
         return weights.slice(0, self.input_count), weights.slice(self.input_count, weights.size)
 
     def _forward(self, code: Code, at_gate: Callable[[int, int, int, int], None]) -> dict[int, int]:
@@ -150,6 +153,13 @@ def _positions(shape: Shape, start: int) -> list[int]:
     return [start + sum(steps) for steps in product(*axes)]
 
 
-def _run(program: WordProgram, inputs: View) -> View:
-    """Bits `[lanes, inputs]` to `[outputs, lanes]`, for a multiple of 64 lanes."""
-    return layout.regroup(run_words(program, layout.regroup(layout.copy(inputs.transpose()), UINT64)), BIT)
+def _by_wire(inputs: View) -> View:
+    """Bits `[lanes, inputs]` to words `[inputs, lanes / 64]`."""
+    return layout.regroup(layout.copy(inputs.transpose()), UINT64)
+
+
+def _run_deferred(write: Callable[[], WordProgram], outputs: int, x: View) -> View:
+    """As `run_words`, with a program of so many outputs that is written only for a role that runs it."""
+    lanes = x.shape[1]
+    operands = [constant(x.dtype, [0, lanes], b""), layout.dense(x.unsqueeze(0))]
+    return kernel(Deferred(write), operands, x.dtype, [1, outputs, lanes]).at(0)

@@ -8,6 +8,8 @@ import pytest
 from Crypto.Hash import keccak
 
 import proofloom
+from proofloom.engine.proof import file
+from proofloom.ops.circuits.sliced import Sliced
 
 HASHES = {
     "sha256": lambda data: hashlib.sha256(data).digest(),
@@ -92,6 +94,19 @@ def test_a_proven_hash(name, shape):
     rows = messages(*shape)
     pipeline = proving(f"{name}(x)", x=rows)
     assert pipeline.verify(pipeline.run({"x": rows}).proof)["y"].tobytes() == digests(name, rows)
+
+
+def test_a_verifier_writes_no_witness_program_and_none_at_all_for_a_proof_that_does_not_fit(monkeypatch):
+    pipeline = proofloom.load("hash-preimages")
+    proof = pipeline.run({"messages": messages(1, 3)}, params=PLAIN, backend="cpu").proof
+    monkeypatch.delattr(Sliced, "_witness")
+    monkeypatch.setattr("proofloom.ops.statements.applications.sliced", Sliced)
+    assert pipeline.verify(proof, params=PLAIN)["digests"].tobytes() == digests("sha256", messages(1, 3))
+    monkeypatch.delattr(Sliced, "_transpose")
+    for count, cause in ((2**36, "are impossible"), (1000, "the proof has")):
+        header = file.write_header({"messages": file.Spec(proofloom.dtype("uint8"), (count, 64))}, 2)
+        with pytest.raises(proofloom.Rejected, match=cause):
+            pipeline.verify(header + bytes(1000), params=PLAIN)
 
 
 def test_a_hash_of_hashes_of_two_kinds():
