@@ -23,8 +23,8 @@ from proofloom.ops.statements.system import System
 class Tampering:
     """`targets` has the type, the shape and the node of each thing that can be changed, by its key."""
 
-    def __init__(self, monkeypatch, pipeline, inputs, public):
-        self.pipeline, self.inputs, self.public = pipeline, inputs, public
+    def __init__(self, monkeypatch, pipeline, inputs, public, params=None):
+        self.pipeline, self.inputs, self.public, self.params = pipeline, inputs, public, params
         self.targets, self._changes = {}, {}
         commit, send, prover, graph_inputs = System.commit, Channel.send, roles.prover, Instance.graph_inputs
 
@@ -52,7 +52,7 @@ class Tampering:
             patch.setattr(Channel, "send", changed_output)
             patch.setattr(roles, "prover", lambda protocol: prover(replace(protocol, requirements=())))
             specs = {name: (x.dtype.name, list(x.shape)) for name, x in inputs.items()}
-            self.program = pipeline.compile(specs=specs, backend="cpu")
+            self.program = pipeline.compile(specs=specs, params=params, backend="cpu")
 
     def _target(self, kind, dtype, shape):
         key = f"#{kind} {len(self.targets)}"
@@ -70,7 +70,8 @@ class Tampering:
     def verdict(self, *changes, inputs=None):
         """The proven outputs, or the rejection."""
         try:
-            return self.pipeline.verify(self.proof(*changes, inputs=inputs), self.public, backend="cpu")
+            proof = self.proof(*changes, inputs=inputs)
+            return self.pipeline.verify(proof, self.public, params=self.params, backend="cpu")
         except proofloom.Rejected as rejection:
             return rejection
 

@@ -232,11 +232,9 @@ def test_even_a_gate_that_no_output_needs_is_bound():
 
 def cheating(monkeypatch, circuit, secret, public):
     fixed = {"circuit": circuit}
-    pipeline = SimpleNamespace(
-        compile=partial(BRISTOL.compile, inputs=fixed, params=PLAIN), verify=partial(BRISTOL.verify, params=PLAIN)
-    )
+    pipeline = SimpleNamespace(compile=partial(BRISTOL.compile, inputs=fixed), verify=BRISTOL.verify)
     inputs = {"secret": proofloom.read(secret), "public": proofloom.read(public)}
-    return Tampering(monkeypatch, pipeline, inputs, fixed | {"public": public})
+    return Tampering(monkeypatch, pipeline, inputs, fixed | {"public": public}, PLAIN)
 
 
 def test_a_prover_cannot_change_a_gate_or_an_output_bit(monkeypatch):
@@ -255,10 +253,15 @@ def test_a_prover_cannot_change_a_gate_or_an_output_bit(monkeypatch):
 
 
 @pytest.mark.parametrize("holder", ["secret", "public"])
-def test_a_spare_bit_that_is_set_is_a_false_statement(monkeypatch, holder):
+def test_a_spare_bit_that_is_set_is_a_false_statement(holder):
     given = {"secret": rows([], []), "public": rows([], [])} | {holder: rows([1], [0x83])}
     with pytest.raises(proofloom.Rejected, match=r"node 'spare_bits'.*\[1, 5\]"):
         BRISTOL.run(given | {"circuit": HALF_ADDER.encode()})
+
+
+@pytest.mark.parametrize("holder", ["secret", "public"])
+def test_a_prover_cannot_set_a_spare_bit(monkeypatch, holder):
+    given = {"secret": rows([], []), "public": rows([], [])} | {holder: rows([1], [0x83])}
     verdict = cheating(monkeypatch, HALF_ADDER.encode(), **given).verdict()
     assert isinstance(verdict, proofloom.Rejected), "DID NOT RAISE"
 

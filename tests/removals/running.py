@@ -45,7 +45,8 @@ def located(test):
 def failures(tests):
     found = _Failures()
     with contextlib.chdir(ROOT), contextlib.redirect_stdout(io.StringIO()) as printed:
-        status = pytest.main(["-x", "--tb=line", "-p", "no:cacheprovider", *map(located, tests)], [found])
+        options = ["-x", "--tb=line", "-p", "no:cacheprovider", "-m", "full or not full"]
+        status = pytest.main([*options, *map(located, tests)], [found])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise RuntimeError(f"pytest could not run {tests}:\n{printed.getvalue()}")
     return list(found)
@@ -63,10 +64,19 @@ def verdict(removal):
         loaded.append(name)
         return compile(text, loader.path, "exec")
 
-    SourceFileLoader.get_code = get_code
+    def open_(path, *arguments, plain=Path.open, **options):
+        if path.resolve() != ROOT / removal.file:
+            return plain(path, *arguments, **options)
+        loaded.append(path)
+        return io.BytesIO(text.encode())
+
+    if removal.file.endswith(".yaml"):
+        Path.open = open_
+    else:
+        SourceFileLoader.get_code = get_code
     failed = failures([removal.test])
     if not loaded:
-        return False, f"{removal.file} was not imported from this folder"
+        return False, f"{removal.file} was not loaded from this folder"
     if not failed:
         return False, f"{removal.test} passes"
     if _ACCEPTED.search(failed[0]):
