@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..engine.base.errors import InputError
+from ..engine.base.paths import user_path
 from ..engine.files import containers, sources
 from ..engine.files.labels import labelled
 from ..engine.types.dtypes import DTYPES
@@ -34,7 +35,7 @@ def _source_of(calibrate: Any, declared: Declared, count: int) -> Any:
     """From a container or a mapping, the tensor of the input's name. One input may also have a source of its own."""
     if isinstance(calibrate, str | os.PathLike) and Path(calibrate).suffix.lower() in (".npz", ".safetensors", ".hrry"):
         with labelled(f"{LABEL}: {os.fspath(calibrate)}"):
-            container = containers.open_container(Path(calibrate).expanduser())
+            container = containers.open_container(user_path(calibrate))
         calibrate = {name: sources.Keyed(container, name) for name in container.names}
     if isinstance(calibrate, Mapping):
         names = [name for name in (declared.name, declared.our_name) if name in calibrate]
@@ -89,7 +90,7 @@ def file_bytes(path: Path) -> bytes:
 
 def _tokens(calibrate: Any, folder: Path) -> Reals:
     """A file is text unless its suffix is that of a tensor file."""
-    path = Path(calibrate).expanduser() if isinstance(calibrate, str | os.PathLike) else None
+    path = user_path(calibrate) if isinstance(calibrate, str | os.PathLike) else None
     if path is None or not os.path.isfile(path) or path.suffix.lower() in _NUMBER_SUFFIXES:
         return sources.load(LABEL, calibrate).tensor(sources.Wanted([DTYPES["int64"]], None)).numpy().ravel()
     try:

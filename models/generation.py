@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.base.errors import InputError, PipelineError, Rejected, lines_of
+from ..engine.base.paths import user_path
 from ..engine.files import outputs, writable
 from ..engine.running.instances import Inputs, by_name
 from ..engine.running.kept import Committed
@@ -109,7 +110,7 @@ def generate(
 
     Without `committed`, it first commits to the folder's weights. The options are those of `Pipeline.run`.
     """
-    loaded, folder = _LanguageModel(model, prompt), None if out is None else Path(out).expanduser()
+    loaded, folder = _LanguageModel(model, prompt), None if out is None else user_path(out)
     pipeline, total = loaded.pipeline, len(loaded.prompt) + tokens
     if tokens < 1:
         raise InputError(f"the number of tokens must be at least 1, not {tokens}")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.base.errors import InputError, PipelineError, lines_of, one_line
+from ..engine.base.paths import user_path
 from ..engine.files import outputs, writable, writers
 from ..engine.planning.allowance import MemoryLimit
 from ..engine.types.tensor import Tensor
@@ -106,7 +107,7 @@ def import_model(
 
     The scales come from `calibrate`: samples of the inputs, or for a language model a text file or token numbers.
     """
-    path, folder = Path(model).expanduser(), Path(out).expanduser()
+    path, folder = user_path(model), user_path(out)
     writable.require_folder(folder, [FOLDER_PIPELINE, WEIGHTS_FILE])
     traced = _traced(path, calibrate, [secret] if isinstance(secret, str) else secret)
     net = traced.net

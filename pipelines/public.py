@@ -11,6 +11,7 @@ from ..engine.api import DeclaredInput, PipelineBase
 from ..engine.base.arrays import Bytes
 from ..engine.base.errors import Error, InputError, PipelineError, Rejected, ResourceError, did_you_mean
 from ..engine.base.mapped import MappedFile, NativeMapping
+from ..engine.base.paths import user_path
 from ..engine.files import circom, outputs, sources, spool
 from ..engine.language import document
 from ..engine.language.builder import BuilderBase
@@ -139,7 +140,7 @@ def write(path: str | os.PathLike[str], tensors: Mapping[str, Any]) -> None:
         name: data if isinstance(data, Tensor) else sources.read(data, None, None, f"tensor {name!r}")
         for name, data in tensors.items()
     }
-    outputs.write_tensors(Path(path).expanduser(), typed)
+    outputs.write_tensors(user_path(path), typed)
 
 
 def _random(seed: str, wanted: sources.Wanted) -> Tensor:

@@ -33,8 +33,8 @@ def read(data, key="0"):
     return hurray.read(np.frombuffer(data, np.uint8), key)
 
 
-def written(tensors, **options):
-    hurray.write(file := io.BytesIO(), tensors, **options)
+def written(tensors):
+    hurray.write(file := io.BytesIO(), tensors)
     return file.getvalue()
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..base import collector
 from ..base.errors import Diagnostic, InputError, PipelineError, Place, unknown_name
 from ..base.mapped import file_of
+from ..base.paths import user_path
 from ..devices.catalog import BackendChoice, Selection
 from ..files import archive, writable
 from ..files.writers import OUTPUT_FORMATS
@@ -178,7 +179,7 @@ class PipelineBase(LoadedPipeline):
         seed = checked_seed(seed)
         from ..running.committing import Commitments
 
-        symbolic, folder = self._with(params), None if out is None else Path(out).expanduser()
+        symbolic, folder = self._with(params), None if out is None else user_path(out)
         if format not in OUTPUT_FORMATS:
             raise unknown_name("format", format, OUTPUT_FORMATS)
         given = by_name(symbolic.definition, inputs)
@@ -225,7 +226,7 @@ class PipelineBase(LoadedPipeline):
         from ..each.running import EachRun
 
         selection, symbolic = Selection(self._backends, backend, threads), self._with(params)
-        definition, folder = symbolic.definition, None if out is None else Path(out).expanduser()
+        definition, folder = symbolic.definition, None if out is None else user_path(out)
         definition.check_required()
         if not each:
             raise InputError("each names no input; give one its items, such as {'weights': 'model.safetensors'}")

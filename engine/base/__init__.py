@@ -1,1 +1,1 @@
-"""What every stage needs: errors, limits, hashing of structured values, mapped files and the cache."""
+"""What every stage needs: errors, limits, paths, mapped files and the cache."""

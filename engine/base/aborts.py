@@ -29,11 +29,11 @@ def handle(report: Callable[[Error], object]) -> None:
     """An abort with no known cause goes on as it would have."""
 
     def on_abort(_: int) -> None:
-        for cause in causes[-1:]:
+        if latest := causes[-1:]:  # a slice, since another thread may empty the list
             try:
-                report(cause)
+                report(latest[0])
             finally:
-                os._exit(cause.exit_code)
+                os._exit(latest[0].exit_code)
 
     # Python's own handlers run only once the library returns, and after `abort` it never does.
     _handlers.append(handler := ctypes.CFUNCTYPE(None, ctypes.c_int)(on_abort))

@@ -15,6 +15,8 @@ def cache_folder() -> Path:
     """
     chosen = os.environ.get("XDG_CACHE_HOME", "")
     folder = Path(chosen if os.path.isabs(chosen) else os.path.expanduser("~/.cache"), "proofloom")
+    if not folder.is_absolute():  # it would lie in the working folder, which may have come from anyone
+        raise FileNotFoundError("this user has no home folder")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     status = folder.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o022:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.errors import InputError, unknown_name
+from ..base.paths import user_path
 from ..files import files, sources, spool, walking
 from ..files.containers import Container, is_container, open_container
 from ..language.binding import load_input
@@ -111,7 +112,7 @@ class _Listing:
             if text.startswith("raw:"):
                 return self._files(text.removeprefix("raw:"), None, raw=True)
             name, key = files.split_key(text)
-            path = Path(os.path.expanduser(name))
+            path = user_path(name)
             if path.is_file() and is_container(path):
                 return self._tensors(open_container(path), key)
             return self._files(text, None, raw=True) if raw else self._files(name, key, raw=False)
@@ -130,7 +131,7 @@ class _Listing:
 
     def _files(self, pattern: str, key: str | None, *, raw: bool) -> dict[str, Member]:
         """An item's name is its path from the last folder that the pattern spells out."""
-        whole = Path(os.path.expanduser(pattern))
+        whole = user_path(pattern)
         if whole.is_dir():
             raise InputError(f"it is a folder; for its files, give a pattern such as {str(whole / '**')!r}")
         found = walking.matching(whole, hidden=self._hidden)
@@ -155,7 +156,7 @@ class _Listing:
 
     def _file(self, path: Path, key: str | None, raw: bool) -> object:
         if self._declared.archive:
-            return f"raw:{path}"
+            return f"raw:{os.path.join(os.curdir, path)}"  # so that a leading ~ is no home folder
         return sources.from_file(self._label, str(path), key, raw=raw)
 
     def _left_out(self, hidden: list[str], found: walking.Matches) -> Iterator[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError, Rejected
+from ..base.paths import user_path
 from ..files import files, sources
 from ..language.typecheck import Typed
 from ..running.verifier import load_expectations
@@ -100,7 +101,7 @@ def _manifest_named(source: object) -> Path | None:
     if not isinstance(source, str | os.PathLike) or (isinstance(source, str) and _HEX_DIGEST.fullmatch(source)):
         return None
     name, key = files.split_key(os.fspath(source))
-    path = Path(os.path.expanduser(name))
+    path = user_path(name)
     if name and os.path.isdir(path):
         path /= MANIFEST_FILE
     return path if key in (None, "digest") and manifest.is_manifest(path) else None

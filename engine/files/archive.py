@@ -14,6 +14,7 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.file_state import FileState, checked_afterwards
 from ..base.mapped import require_intact, stretches
+from ..base.paths import user_path
 from ..types.descriptor import FORMS
 from ..types.dtypes import DTYPES, UINT8, Bytes
 from ..types.fingerprints import Encodable, encode
@@ -72,7 +73,7 @@ def require_outside(source: object, out: str | os.PathLike[str]) -> None:
     """Results among the items would give the next run another digest."""
     if not isinstance(source, str | os.PathLike) or _is_unnamed(source):
         return
-    pattern, folder = Path(os.fspath(source).removeprefix("raw:")).expanduser(), Path(out).expanduser()
+    pattern, folder = user_path(os.fspath(source).removeprefix("raw:")), user_path(out)
     if any(walking.would_match(pattern, folder / name) for name in (PROOF_FILE, "digest.npy")):
         raise InputError(f"results in {out} would be part of {source}, and change its digest; choose another folder")
 
@@ -98,10 +99,10 @@ def _readers(label: str, source: object) -> Readers:
         raise InputError(f"{label}: the path is empty; write `.` for the current folder")
     with labelled(f"{label}: {text}"):
         name, key = files.split_key(text)
-        if not text.startswith("raw:") and _holds_tensors(path := Path(name).expanduser()):
+        if not text.startswith("raw:") and _holds_tensors(path := user_path(name)):
             container = open_container(path)
             return {own: partial(_tensor, label, container, own) for own in walking.picked(container.entries, key)}
-        return _files(label, Path(text.removeprefix("raw:")).expanduser())
+        return _files(label, user_path(text.removeprefix("raw:")))
 
 
 def _holds_tensors(path: Path) -> bool:
@@ -125,9 +126,7 @@ def _files(label: str, pattern: Path) -> Readers:
 
 
 def _file(label: str, path: Path) -> Item:
-    # Made absolute, a name such as `~` is no longer taken for a home folder.
-    name = path.absolute() if str(path).startswith("~") else path
-    return _item(sources.from_file(label, str(name), None, raw=True))
+    return _item(sources.from_file(label, str(path), None, raw=True))
 
 
 def _given(label: str, source: object) -> Item:

@@ -134,8 +134,8 @@ def _sections(data: Bytes, magic: bytes) -> dict[int, Bytes]:
         sections[number], offset = data[offset : offset + size], offset + size
     if offset != data.nbytes:
         raise InputError(f"the file has {data.nbytes - offset} bytes after its last section")
-    for number in {_HEADER, _BODY} - sections.keys():
-        raise InputError(f"the file has no section {number}")
+    if missing := {_HEADER, _BODY} - sections.keys():
+        raise InputError(f"the file has no section {min(missing)}")
     return sections
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ..base.errors import InputError, lines_of
 from ..base.file_state import FileState, checked_afterwards
 from ..base.mapped import close_descriptors, require_intact
+from ..base.paths import user_path
 from ..types import curve, dtypes
 from ..types.dtypes import Bytes, DType
 from ..types.tensor import ConvertedTensor, Tensor
@@ -133,7 +134,7 @@ def _from_text(label: str, text: str, raw: bool) -> Loaded:
         if colon and prefix in GENERATORS:
             return Loaded(label, rest, GENERATORS[prefix])
         if colon and prefix == "zkllm":
-            opened = open_data_file(Path(rest).expanduser())
+            opened = open_data_file(user_path(rest))
             with checked_afterwards(opened.require_unchanged):
                 return Loaded(label, zkllm.points(opened.data.tobytes()), interpret.point_list, opened.states)
         if text.lstrip().startswith("[") and text.rstrip().endswith("]") and not os.path.exists(text):
@@ -150,13 +151,13 @@ def _from_text(label: str, text: str, raw: bool) -> Loaded:
 
 def _from_file(label: str, text: str, raw: bool) -> Loaded:
     name, key = (text, None) if raw else files.split_key(text)
-    return from_file(label, name, key, raw=raw)
+    return from_file(label, os.path.expanduser(name), key, raw=raw)
 
 
 def from_file(label: str, name: str, key: str | None, *, raw: bool = False) -> Loaded:
-    label = f"{label}: {name}"
+    """`name` is the file's path as it stands, even if it starts with `~`."""
+    label, path = f"{label}: {name}", Path(name)
     with labelled(label):
-        path = Path(os.path.expanduser(name))
         kind = files.RAW if raw else files.format_of(path)
         opened = open_file(path) if raw else open_data_file(path)
     with of_one_state(label, opened.states), labelled(label):

@@ -11,6 +11,7 @@ import numpy as np
 from ..base.errors import Fault, InputError, unknown_name
 from ..base.limits import MAX_BITS
 from ..base.mapped import file_of
+from ..base.paths import user_path
 from ..files import archive, circuits, containers, frameworks, interpret, sources, spool
 from ..files.sources import Wanted
 from ..proof.file import Param, Spec
@@ -83,7 +84,7 @@ def named_inputs(
             kinds = ", ".join(containers.CONTAINERS)
             raise InputError(f"an input needs its name, as in NAME=SOURCE, unless it is a file of tensors ({kinds})")
         with sources.labelled(os.fspath(path)):
-            container = containers.open_container(Path(os.path.expanduser(path)))
+            container = containers.open_container(user_path(path))
             held = [name for name in wanted if name in container.names]
             if not held:
                 some = list(container.names)[:5]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..base.errors import unknown_name
+from ..base.paths import user_path
 from ..each.manifest import is_manifest
 from ..each.names import MANIFEST_FILE
 from ..files import bristol, circom, files
@@ -28,7 +29,7 @@ class Listing(NamedTuple):
 
 def manifest_at(source: str) -> Path | None:
     """The manifest that the source is, or that it holds if it is a folder."""
-    path = Path(os.path.expanduser(source))
+    path = user_path(source)
     if os.path.isdir(path):
         return None if _is_single_run(path) else path / MANIFEST_FILE
     return path if is_manifest(path) else None
@@ -41,10 +42,10 @@ def _is_single_run(folder: Path) -> bool:
 def describe(source: str) -> Listing:
     """A proof and a circuit are known by their first bytes, whatever their names."""
     name, key = files.split_key(source)
-    if _is_single_run(Path(os.path.expanduser(name))):
+    if _is_single_run(user_path(name)):
         name = os.path.join(name, PROOF_FILE)
     with labelled(name):
-        path = Path(os.path.expanduser(name))
+        path = user_path(name)
         data = files.file_bytes(path)
         if proof_file.is_proof(data.data):
             secrets = proof_file.declared_secrets(data.data)

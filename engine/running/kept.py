@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.errors import Error, InputError
+from ..base.paths import user_path
 from ..graph import layout
 from ..graph.graph import Graph
 from ..graph.node import Node, View
@@ -151,7 +152,7 @@ class KeptState:
         if isinstance(committed, Kept):
             state = committed._state
         elif isinstance(committed, str | os.PathLike):
-            state = cls(open_stored(Path(committed).expanduser()))
+            state = cls(open_stored(user_path(committed)))
         else:
             raise InputError(f"committed is what `commit` gave, or its folder, not {type(committed).__name__}")
         if state.file.header["pipeline"] != identity:

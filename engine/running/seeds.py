@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..base.errors import InputError
+from ..base.paths import user_path
 from ..proof.masks import KEY_BYTES
 from ..types.fingerprints import Encodable, encode
 from ..types.tensor import Tensor
@@ -29,7 +30,7 @@ def read_seed(path: Path | None) -> bytes | None:
     if path is None:
         return None
     try:
-        with path.expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             data = file.read(KEY_BYTES + 1)
     except OSError as error:
         raise InputError(f"--seed-file {path}: {error.strerror}") from None

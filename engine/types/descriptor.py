@@ -60,11 +60,12 @@ class Descriptor:
             self.dtype.buffer_size(count)
 
     def __repr__(self) -> str:
-        return (
-            f"{self.dtype}{list(self.extents)}"
-            + ", twisted" * bool(self.twisted)
-            + ", in ntt form" * (self.form == "ntt")
-        )
+        text = f"{self.dtype}{list(self.extents)}"
+        if self.twisted:
+            text += ", twisted"
+        if self.form == "ntt":
+            text += ", in ntt form"
+        return text
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -133,7 +134,9 @@ def recorded(descriptor: Descriptor) -> Record:
         has_zeros = scheme.zero_buffer != NO_BUFFER
         scheme = replace(scheme, scale_buffer=1, zero_buffer=2 if has_zeros else NO_BUFFER)
         count = scheme.parameter_count(shape) if is_sized else 0
-        sizes += [scheme.scale_type.buffer_size(count), *[INT32.buffer_size(count)] * has_zeros]
+        sizes.append(scheme.scale_type.buffer_size(count))
+        if has_zeros:
+            sizes.append(INT32.buffer_size(count))
     place = max(descriptor.alignment, ALIGNMENT), DEVICES.index(descriptor.device)
     handles = tuple(Handle(size, *place) for size in sizes)
     return validated(Record(TAGS[dtype], shape, Linear(), handles, scheme=scheme))

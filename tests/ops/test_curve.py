@@ -112,6 +112,18 @@ def test_generators_follow_rfc_9380_and_a_damaged_cache_is_rebuilt(tmp_path, mon
     assert one_op("generators", n=4).tolist() == expected
 
 
+def test_without_a_home_folder_no_cache_is_kept_in_the_working_one(tmp_path, monkeypatch):
+    def unknown_user(_):
+        raise KeyError
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.setattr("pwd.getpwuid", unknown_user)
+    cache.store(b"key", b"data")
+    assert cache.load(b"key") == b"" and not list(tmp_path.iterdir())
+
+
 def test_a_cache_that_others_can_write_to_is_not_read(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     cache.store(b"key", b"planted")

@@ -1,4 +1,4 @@
-"""Writing dense tensors as a file or a stream, in one forward pass."""
+"""Writing dense tensors as a file, in one forward pass."""
 
 import struct
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from ...base.checksums import crc32c
 from ...base.errors import InputError
 from ...base.mapped import write_to
 from ...types.descriptor import Descriptor, recorded
-from ...types.dtypes import ALIGNMENT, Bytes
+from ...types.dtypes import Bytes
 from ...types.hurray.cursor import require, round_up
 from ...types.hurray.record import MAGIC
 from ...types.tensor import Tensor
@@ -21,28 +21,21 @@ from .naming import key_values
 _MAX_NAME_BYTES = 0xFFFF
 
 
-def write(file: BinaryIO, tensors: Mapping[str, Tensor], *, stream: bool = False) -> None:
-    """A stream has no names and no key-values, so field types come back from it as their limbs."""
+def write(file: BinaryIO, tensors: Mapping[str, Tensor]) -> None:
     encoded = {}
     for name, tensor in tensors.items():
         with about(name):
-            encoded[name] = _encoded(tensor, ALIGNMENT if stream else PAGE)
-    if stream:
-        for descriptor, buffers in encoded.values():
-            file.write(descriptor)
-            for buffer in buffers:
-                write_to(file, buffer)
-    else:
-        _write_file(file, encoded, key_values(tensors))
+            encoded[name] = _encoded(tensor)
+    _write_file(file, encoded, key_values(tensors))
 
 
-def _encoded(tensor: Tensor, alignment: int) -> tuple[bytes, list[Bytes]]:
+def _encoded(tensor: Tensor) -> tuple[bytes, list[Bytes]]:
     require_valid_codes(tensor)
     quantization, buffers = tensor.quantization, [tensor.data]
     scheme = quantization.scheme if quantization else None
     if quantization and quantization.scheme.has_axis:
         buffers += [part.data for part in (quantization.scales, quantization.zero_points) if part]
-    return recorded(Descriptor(tensor.dtype, tensor.shape, alignment=alignment, quantization=scheme)).encode(), buffers
+    return recorded(Descriptor(tensor.dtype, tensor.shape, alignment=PAGE, quantization=scheme)).encode(), buffers
 
 
 def _name(text: str) -> bytes:

@@ -42,7 +42,12 @@ class Scheme:
     padding: bytes = field(default=b"", repr=False)
 
     def __str__(self) -> str:
-        return self.name + f", axis {self.axis}" * self.has_axis + f", blocks of {self.block}" * bool(self.block)
+        text = self.name
+        if self.has_axis:
+            text += f", axis {self.axis}"
+        if self.block:
+            text += f", blocks of {self.block}"
+        return text
 
     @property
     def has_axis(self) -> bool:
@@ -83,9 +88,13 @@ class Scheme:
         data = struct.pack("<BBH", _NAMES.index(self.name) + 1, 1, self.is_symmetric)
         if not self.has_axis:
             return data + struct.pack("<fi4x", self.scale, self.zero_point) + self.padding
-        data += struct.pack("<I", self.axis) + struct.pack("<I", self.block) * (self.name != "per_channel")
+        data += struct.pack("<I", self.axis)
+        if self.name != "per_channel":
+            data += struct.pack("<I", self.block)
         data += struct.pack("<I", self.scale_buffer)
-        return data + struct.pack("<IB3x", self.zero_buffer, TAGS[self.scale_type]) * self.is_affine + self.padding
+        if self.is_affine:
+            data += struct.pack("<IB3x", self.zero_buffer, TAGS[self.scale_type])
+        return data + self.padding
 
     def validate(self, dtype: DType, shape: Sequence[int]) -> None:
         name, block = self.name, self.block

@@ -120,7 +120,8 @@ def _check_sizes(record: Record) -> None:
             elif tag == layouts.CSF:  # the lengths of the inner levels are in the data
                 needs += [16, *[0, 8] * (len(shape) - 1), 8 * nnz]
             else:
-                needs += [8 * nnz, 8 * (shape[tag == layouts.CSC] + 1)]
+                lines = shape[1] if tag == layouts.CSC else shape[0]
+                needs += [8 * nnz, 8 * (lines + 1)]
         case Paged():
             pool = layout.page_count * layout.page_size * prod(shape[1:])
             needs = [dtype.buffer_size(pool), 0, (layout.sequence_count + 1) * layout.index_bytes]

@@ -188,6 +188,21 @@ def test_a_raw_input_says_that_it_drops_types_and_shapes():
     assert "file-audit" not in "".join(FILES.run_each({"data": "raw:model.safetensors"}).notes)
 
 
+@pytest.mark.parametrize("pipeline", ["file-opening", "file-audit"])
+def test_a_name_that_starts_with_a_tilde_is_no_home_folder(tmp_path, monkeypatch, pipeline):
+    files = {"~/a.txt": b"in the folder", "~$report.txt": b"a word processor's lock"}
+    save({"home/a.txt": b"at home"} | {f"work/{name}": data for name, data in files.items()})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    loaded = proofloom.load(pipeline)
+    from_outside = loaded.run_each({"data": "work/**"}, params=NONCE)
+    monkeypatch.chdir("work")
+    from_inside = loaded.run_each({"data": "**"}, params=NONCE, out="~$out")
+    assert from_inside.items.keys() == files.keys() and not from_inside.failed
+    assert from_inside.digest == from_outside.digest and Path("~$out/manifest.json").exists()
+    typed, spelt_out = (loaded.run({"data": name}, params=NONCE) for name in ("~/a.txt", "../home/a.txt"))
+    assert typed.proof == spelt_out.proof
+
+
 def test_hidden_files_are_named_or_taken(capsys):
     save({"data/a": b"a", "data/.env": b"e", "data/.git/config": b"c", "data/sub/.keep": b""})
     words = ["run", "file-opening", "--each", "data=data/**", "-o", "data/out", "--json"]

@@ -65,7 +65,8 @@ def test_every_type_comes_back_from_a_file_without_a_copy(name):
     assert hurray.read(data, "é:x") == tensor
     assert np.shares_memory(hurray.read(data, "é:x").data, data)
     assert [(d.dtype, d.shape) for d in hurray.contents(data).values()] == [(dtype, (2, 4)), (dtype, (0,))]
-    assert read(written({"x": tensor}, stream=True)).tobytes() == tensor.tobytes()
+    stream = tensor.descriptor.to_bytes() + tensor.tobytes()
+    assert read(stream).tobytes() == tensor.tobytes()
 
 
 def test_the_ntt_form_and_a_quantization_come_back():
