@@ -1,1 +1,1 @@
-"""What several backends share: headers for `cpu` and `cupy`, and constants for `jax` and `wgsl`."""
+"""What several backends share: headers for `cpu` and `cupy`, and constants for the GPU backends."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...engine.graph.expr import Expr, Instruction
 from ...engine.types.dtypes import BIT, GHASH, T5, T6, T7, DType
+from ..common.parameters import is_modular
 from . import primes
 from .source import c_type, value_definitions
 
@@ -40,7 +41,7 @@ def loop_definitions(expr: Expr, operands: int, max_rank: int, boxed: bool, resu
     lines = [
         *_field_definitions(expr),
         value_definitions(dtype),
-        f"#define MODULAR_SUM {primes.type_name(dtype)}::sum" if primes.is_modular(dtype) else "",
+        f"#define MODULAR_SUM {primes.type_name(dtype)}::sum" if is_modular(dtype) else "",
         f"constexpr int OPERANDS = {operands}, MAX_RANK = {max_rank};",
         f"constexpr bool BOXED = {str(boxed).lower()};",
         '#include "loop.cuh"',
@@ -51,7 +52,7 @@ def loop_definitions(expr: Expr, operands: int, max_rank: int, boxed: bool, resu
 
 
 def _field_definitions(expr: Expr) -> list[str]:
-    fields = [each.dtype for each in expr if primes.is_modular(each.dtype)]
+    fields = [each.dtype for each in expr if is_modular(each.dtype)]
     return [primes.definition(field) for field in dict.fromkeys([*fields, *(f.coefficient_type for f in fields)])]
 
 

@@ -9,9 +9,9 @@ from ...engine.graph.extensions import lowered
 from ...engine.graph.node import Node, View
 from ...engine.graph.primitives import Loop, Map, MapReduce, Reduce, Require
 from ...engine.types.dtypes import BIT
+from ..common.parameters import is_modular
 from . import steps
 from .expressions import Results, loop_definitions
-from .primes import is_modular
 from .source import BLOCK, Source
 from .steps import AddressOf, Step, Teams, ceil_div, ceil_log2, fill, plan_teams
 

@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 from ...engine.graph.node import Node
 from ...engine.graph.primitives import Msm
-from ...engine.types.dtypes import AFFINE, DType
+from ...engine.types.dtypes import AFFINE
+from ..common.parameters import signed_bits
 from . import steps
 from .source import BLOCK, Source
 from .steps import AddressOf, Step, ceil_div, ceil_log2, fill, floor_log2, operand_addresses
@@ -146,21 +147,11 @@ def _largest_tile(node: Node, msm: Msm) -> _Tile:
 
 
 def _tile(node: Node, msm: Msm, rows: int, terms: int) -> _Tile:
-    bits = _signed_bits(node.inputs[0].dtype, msm)
+    bits = signed_bits(node.inputs[0].dtype, msm)
     window = msm.window or min(_WINDOWS, key=lambda w: ceil_div(bits, w) * (terms + (_DIGITS_A_BUCKET << (w - 1))))
     windows = ceil_div(bits, window)
     chunk_bits = min(max(floor_log2(rows * terms * windows // steps.BUSY_THREADS), _MIN_CHUNK_BITS), _MAX_CHUNK_BITS)
     return _Tile(rows, terms, _shares_bases(node), window, windows, chunk_bits)
-
-
-def _signed_bits(dtype: DType, msm: Msm) -> int:
-    """The bits of a scalar with its sign, so that no carry leaves the top digit.
-
-    The upper half of a field counts as negative, which frees a bit for the sign.
-    """
-    if dtype.modulus:
-        return dtype.modulus.bit_length()
-    return dtype.bit_width if msm.signed else dtype.bit_width + 1
 
 
 def _sort(tile: _Tile, scratch: _Scratch, scalars: tuple[int, int, int]) -> Iterator[Step]:

@@ -5,11 +5,7 @@ has only `sum`.
 """
 
 from ...engine.types.dtypes import DType
-
-
-def is_modular(dtype: DType) -> bool:
-    """Whether it is a prime field or an extension. Any other type is summed by XOR."""
-    return dtype.characteristic > 2
+from ..common.parameters import word_divisor
 
 
 def type_name(field: DType) -> str:
@@ -22,8 +18,7 @@ def definition(field: DType) -> str:
     if field.base:
         return '#include "extension.cuh"'
     if field.bit_width == 32:
-        shift = 32 - modulus.bit_length()
-        reciprocal = (2**64 - 1) // (modulus << shift) - 2**32
+        shift, _, reciprocal = word_divisor(modulus)
         return f'#include "word_prime.cuh"\nusing {name} = WordPrime<{modulus}u, {shift}u, {reciprocal}u>;'
     if field.bit_width == 64:
         return f'#include "goldilocks.cuh"\nusing {name} = Goldilocks;'

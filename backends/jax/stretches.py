@@ -114,7 +114,7 @@ class Kernels:
 
 
 def wait_for_compiler() -> None:
-    """For measuring: returns when every stretch that has been asked for is ready."""
+    """For tests: returns when every stretch that has been asked for is ready."""
     _compiler.submit(lambda: None).result()
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array, lax
 
 from ...engine.types.dtypes import DType
+from ..common.parameters import is_modular
 from . import primes
 from .access import constant
 from .blocks import Words, block, block_in_place, words
@@ -15,7 +16,7 @@ class RowSums:
 
     def __init__(self, dtype: DType, rows: int, columns: int) -> None:
         self._dtype, self._columns = dtype, columns
-        self._is_modular = dtype.characteristic > 2  # any other sum is a XOR
+        self._is_modular = is_modular(dtype)
         self._totals = constant(0, dtype.bit_width, rows * columns)
 
     def add(self, terms: Array, filled: int) -> None:

@@ -4,6 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from ..common.parameters import word_divisor
+
 
 def add(a: Array, b: Array, modulus: int) -> Array:
     # Of the two candidates, the wrong one is too large or has wrapped around.
@@ -19,9 +21,8 @@ def multiply(a: Array, b: Array, modulus: int) -> Array:
 
     It divides by the modulus shifted up to the top of the word. Three products, and no Montgomery form to leave.
     """
-    shift = 32 - modulus.bit_length()
-    divisor = np.uint32(modulus << shift)
-    reciprocal = np.uint32((2**64 - 1) // (modulus << shift) - 2**32)
+    shift, *constants = word_divisor(modulus)
+    divisor, reciprocal = map(np.uint32, constants)
     low, high = (a << shift) * b, lax.mulhi(a << shift, b)
     fraction = high * reciprocal + low
     quotient = lax.mulhi(high, jnp.full_like(high, reciprocal)) + high + (fraction < low) + 1

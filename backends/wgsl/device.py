@@ -134,9 +134,10 @@ def _find_adapter() -> Any:
             adapters = [preferred] if _is_native(preferred) else wgpu.gpu.enumerate_adapters_sync()
     except (RuntimeError, ValueError, OSError) as error:
         raise ResourceError(f"wgsl found no WebGPU adapter ({_cause(error)}); {_DRIVER_REMEDY}") from None
-    for adapter in filter(_is_native, adapters):
-        return adapter
-    raise ResourceError(f"wgsl found no WebGPU adapter, only {preferred.summary}; {_DRIVER_REMEDY}")
+    native = [adapter for adapter in adapters if _is_native(adapter)]
+    if not native:
+        raise ResourceError(f"wgsl found no WebGPU adapter, only {preferred.summary}; {_DRIVER_REMEDY}")
+    return native[0]
 
 
 def _is_native(adapter: Any) -> bool:

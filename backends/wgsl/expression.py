@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...engine.graph.expr import Expr, Instruction
 from ...engine.graph.node import Node, View
 from ...engine.types.dtypes import GHASH, DType
+from ..common.parameters import is_modular
 from . import primes
 from .dispatch import WORD_MASK, ceil_div
 from .source import (
@@ -70,7 +71,7 @@ def evaluator(
     padding = max(1, ceil_div(len(axes), _RANK_STEP)) * _RANK_STEP - len(axes)
     unit = Axis(1, (Span(0, 1, 0),) * len(operands))
     writer = _Writer([*[unit] * padding, *axes], [*[range(1)] * padding, *piece.box], first_binding)
-    if totals_type and primes.is_modular(totals_type):
+    if totals_type and is_modular(totals_type):
         writer.include(*primes.library(totals_type).sources)
     if stage.restored or stage.saved or totals_type:
         writer.declare("read_write", "scratch", "vec4u")

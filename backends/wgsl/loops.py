@@ -6,10 +6,10 @@ from math import prod
 from ...engine.graph import primitives
 from ...engine.graph.extensions import lowered
 from ...engine.graph.node import Node
+from ..common.parameters import is_modular
 from .cost import Cost
 from .dispatch import WORD_MASK, Call, Dispatch, Limits, Scratch, ceil_div, clamp, fill
 from .expression import cells_per_slot, evaluator
-from .primes import is_modular
 from .source import CELL_BYTES, cells_per_value, element_declarations, shader, shader_file
 from .space import Piece, merged_axes, pieces
 from .stages import OPERATIONS_PER_INDEX, Stage, cut_into_stages

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ...engine.graph import primitives
 from ...engine.graph.node import Node
-from ...engine.types.dtypes import DType
+from ..common.parameters import signed_bits
 from .dispatch import Call, Dispatch, Limits, Scratch, ceil_div, clamp, fill, fill_words
 from .montgomery import BASE_FIELD, SCALAR_FIELD
 from .source import shader, shader_file
@@ -109,10 +109,10 @@ class MsmKernel:
         scalars, bases = node.inputs
         self._rows, terms = scalars.shape
         dtype = scalars.dtype
-        signed_bits = _signed_bits(dtype, msm)
+        bits = signed_bits(dtype, msm)
         # A group takes an addition for each term, and two for each bucket.
-        window_bits = msm.window or min(_WINDOW_BITS, key=lambda c: ceil_div(signed_bits, c) * (terms + (1 << c)))
-        self._windows = ceil_div(signed_bits, window_bits)
+        window_bits = msm.window or min(_WINDOW_BITS, key=lambda c: ceil_div(bits, c) * (terms + (1 << c)))
+        self._windows = ceil_div(bits, window_bits)
         self._additions = max(1, limits.loop_iterations // _ADD_ITERATIONS)
         fan_in = max(2, min(_MAX_CHUNK_SIZE, self._additions))
         self._operands = _Operands(
@@ -211,16 +211,6 @@ class MsmKernel:
 
     def _params(self, batch: _Batch, task: _Task) -> list[int]:
         return [*self._operands, *self._layout, *batch, *task]
-
-
-def _signed_bits(dtype: DType, msm: primitives.Msm) -> int:
-    """The bits of a scalar with its sign, so that no carry leaves the top digit.
-
-    The upper half of a field counts as negative, which frees a bit for the sign.
-    """
-    if dtype.modulus:
-        return dtype.modulus.bit_length()
-    return dtype.bit_width if msm.signed else dtype.bit_width + 1
 
 
 def _bytes_of(layout: _Layout) -> int:

@@ -5,6 +5,7 @@ from string import Template
 from typing import NamedTuple
 
 from ...engine.types.dtypes import DType
+from ..common.parameters import word_divisor
 from . import montgomery
 from .cost import Cost
 from .source import coefficient_of, shader_file
@@ -42,10 +43,8 @@ def library(field: DType) -> Library:
 
 
 def _word_library(prefix: str, modulus: int) -> Library:
-    shift = 32 - modulus.bit_length()
-    divisor = modulus << shift
     source = Template(shader_file("word_prime")).substitute(
-        field=prefix, modulus=modulus, shift=shift, divisor=divisor, reciprocal=(2**64 - 1) // divisor - 2**32
+        word_divisor(modulus)._asdict(), field=prefix, modulus=modulus
     )
     return Library(
         prefix,
@@ -69,11 +68,6 @@ def _wide_library(field: montgomery.Field) -> Library:
         product_cost=products(2, call_sites=1),
         inverse_cost=products(field.inverse_steps + 2, call_sites=2),
     )
-
-
-def is_modular(dtype: DType) -> bool:
-    """Whether it is a prime field or an extension. Any other type is summed by XOR."""
-    return dtype.characteristic > 2
 
 
 def sum_of(field: DType, a: str, b: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from ...engine.graph.expr import Expr, Instruction
 from ...engine.graph.node import Node, View
 from ...engine.types.dtypes import GHASH, T5, T6, T7, DType
+from ..common.parameters import is_modular
 from . import primes
 from .cost import Cost, total
 from .dispatch import Limits
@@ -34,7 +35,7 @@ _SIMPLE = Cost(code=8, operations=8)
 def _cost(instruction: Instruction) -> Cost:
     dtype = instruction.dtype
     match instruction.op:
-        case "add" | "sub" if primes.is_modular(dtype):
+        case "add" | "sub" if is_modular(dtype):
             return total(*[primes.library(dtype).sum_cost] * dtype.degree)
         case "mul" if dtype.modulus:
             return primes.library(dtype).product_cost

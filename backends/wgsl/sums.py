@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ...engine.graph.node import Node
 from ...engine.types.dtypes import DType
+from ..common.parameters import is_modular
 from . import primes
 from .dispatch import Call, Dispatch, Limits, Scratch, ceil_div
 from .source import cells_per_value, element_declarations, from_cells, shader, shader_file, to_cells, value_type
@@ -61,7 +62,7 @@ def sum_totals(node: Node, first: Sharing, first_total_cell: int, limits: Limits
 def field_declarations(dtype: DType) -> str:
     """What `field_reduce.wgsl` needs, besides an evaluator and the field's library."""
     stores = " ".join(f"scratch[cell + {i}u] = {part};" for i, part in enumerate(to_cells(dtype, "total")))
-    added = primes.sum_of(dtype, "a", "b") if primes.is_modular(dtype) else "a ^ b"
+    added = primes.sum_of(dtype, "a", "b") if is_modular(dtype) else "a ^ b"
     return (
         f"const CELLS = {cells_per_value(dtype)}u;\n"
         f"fn field_add(a: Element, b: Element) -> Element {{ return {added}; }}\n"
@@ -72,7 +73,7 @@ def field_declarations(dtype: DType) -> str:
 def _totals_evaluator(dtype: DType) -> str:
     """The evaluator of a later pass, whose terms are the totals in scratch."""
     cells = [f"scratch[p.first_total_cell + index * CELLS + {i}u]" for i in range(cells_per_value(dtype))]
-    library = "\n".join(primes.library(dtype).sources) if primes.is_modular(dtype) else ""
+    library = "\n".join(primes.library(dtype).sources) if is_modular(dtype) else ""
     return (
         f"{library}\n"
         "alias Operands = u32;\n"

@@ -138,7 +138,7 @@ class Backend(ABC, Generic[MemoryT]):
         """The device and the code paths in use, in a line."""
 
     def scratch_bytes(self, node: Node) -> int:
-        """The working memory that the node's kernel needs while it runs. Kernels never allocate."""
+        """The working memory that the node's kernel needs while it runs, beyond what each thread keeps for a tile."""
         return 0
 
     def free_bytes(self) -> int | None:
