@@ -1,7 +1,7 @@
 """What the tests of `jax`, `wgsl` and `cupy` share. Most of their time is compilation, so they pick their cases."""
 
 import pytest
-from kernel_cases import run_node
+from kernel_cases.running import run_node
 
 from proofloom.backends.reference import ReferenceBackend
 from proofloom.engine.graph import primitives as p

@@ -5,18 +5,10 @@ from typing import get_args
 
 import pytest
 from independent.prover import Prover, file_job
-from kernel_cases import (
-    CASES,
-    COMPOSITE,
-    FIELDS,
-    GRID_CASES,
-    INTEGERS,
-    ODD_FIELDS,
-    TRANSCRIPT_CASES,
-    expected,
-    msm_edges,
-    run_node,
-)
+from kernel_cases import CASES, GRID_CASES, TRANSCRIPT_CASES, expected
+from kernel_cases.elements import COMPOSITE, FIELDS, INTEGERS, ODD_FIELDS
+from kernel_cases.msm import msm_edges
+from kernel_cases.running import run_node
 from support import BACKENDS, integers, usable_backend
 
 import proofloom

@@ -4,7 +4,9 @@ from itertools import product
 
 import pytest
 from gpu_cases import full
-from kernel_cases import formula_node, holding, loop, prime_edges, run_node
+from kernel_cases.elements import holding, prime_edges
+from kernel_cases.loops import formula_node, loop
+from kernel_cases.running import run_node
 from support import BACKENDS, usable_backend
 
 from proofloom.engine.graph import primitives as p

@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import pytest
 from gpu_cases import by_reference, only_quick, unfilled
-from kernel_cases import GRID_CASES, expected, holding, random_word_node, run_node, word_program
+from kernel_cases import GRID_CASES, expected
+from kernel_cases.elements import holding
+from kernel_cases.packed import random_word_node, word_program
+from kernel_cases.running import run_node
 from support import BACKENDS, usable_backend
 
 from proofloom.backends import CATALOG

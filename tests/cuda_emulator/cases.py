@@ -3,7 +3,9 @@
 import random
 from math import prod
 
-from kernel_cases import FIELDS, holding, loop, product_grid_node, random_word_node, random_word_program
+from kernel_cases.elements import FIELDS, holding
+from kernel_cases.loops import loop
+from kernel_cases.packed import product_grid_node, random_word_node, random_word_program
 
 from proofloom.backends.cupy.steps import BUSY_THREADS
 from proofloom.engine.graph import primitives as p

@@ -4,7 +4,10 @@ import random
 from contextlib import contextmanager
 from unittest import mock
 
-from kernel_cases import butterfly_node, fold_and_round, loop, map_reduce_node, msm_node, noise, ntt_node, shifted
+from kernel_cases.dense import butterfly_node, ntt_node
+from kernel_cases.elements import noise, shifted
+from kernel_cases.loops import fold_and_round, loop, map_reduce_node
+from kernel_cases.msm import msm_node
 
 from proofloom.backends.cupy import dense, msm
 from proofloom.engine.graph import primitives as p

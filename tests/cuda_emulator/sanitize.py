@@ -7,7 +7,8 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from kernel_cases import CASES, TRANSCRIPT_CASES, run_node
+from kernel_cases import CASES, TRANSCRIPT_CASES
+from kernel_cases.running import run_node
 
 from proofloom.backends.cupy import CupyBackend
 from proofloom.backends.cupy.memory import DeviceMemory

@@ -16,19 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernel_cases import (
-    CASES,
-    FIELDS,
-    INTEGERS,
-    ODD_FIELDS,
-    TRANSCRIPT_CASES,
-    bound_launch,
-    expected,
-    interrupt,
-    loop,
-    run_node,
-    with_coefficients,
-)
+from kernel_cases import CASES, TRANSCRIPT_CASES, expected
+from kernel_cases.elements import FIELDS, INTEGERS, ODD_FIELDS, with_coefficients
+from kernel_cases.loops import loop
+from kernel_cases.running import bound_launch, interrupt, run_node
 from support import cpu_paths_fixture
 
 from proofloom.backends.cpu import CpuBackend, available_features

@@ -4,7 +4,9 @@ import random
 from functools import cache
 
 import pytest
-from kernel_cases import eighth_power, fold_and_round, holding, map_reduce_node, noise, run_node
+from kernel_cases.elements import holding, noise
+from kernel_cases.loops import eighth_power, fold_and_round, map_reduce_node
+from kernel_cases.running import run_node
 from test_cpu_backend import backends  # noqa: F401
 
 from proofloom.backends.cpu import CpuBackend

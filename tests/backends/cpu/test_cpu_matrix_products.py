@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from kernel_cases import COMPOSITE, FULL_WIDTH, SMALL, formula_node, holding, loop, noise
+from kernel_cases.elements import COMPOSITE, FULL_WIDTH, SMALL, holding, noise
+from kernel_cases.loops import formula_node, loop
 from test_cpu_prime_fields import LARGEST_SMALL, LEAST_WIDE, assert_everywhere, elements, packed
 
 from proofloom.engine.graph import primitives as p

@@ -7,7 +7,9 @@ from functools import cache
 from operator import mul
 
 import pytest
-from kernel_cases import CASES, INTEGERS, bound_launch, expected, holding, interrupt, run_node
+from kernel_cases import CASES, expected
+from kernel_cases.elements import INTEGERS, holding
+from kernel_cases.running import bound_launch, interrupt, run_node
 from py_arkworks_bls12381 import G1Point, Scalar
 from support import cpu_paths_fixture
 

@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from kernel_cases import bound_launch, interrupt, loop, run_node
+from kernel_cases.loops import loop
+from kernel_cases.running import bound_launch, interrupt, run_node
 from support import cpu_paths_fixture
 from test_cpu_backend import PATHS, bulk, constant, select_bits, select_elements
 

@@ -5,22 +5,20 @@ from functools import cache
 
 import numpy as np
 import pytest
-from kernel_cases import (
+from kernel_cases.dense import butterfly_node, ntt_node
+from kernel_cases.elements import (
     COMPOSITE,
     FULL_WIDTH,
     INTEGERS,
     ODD_FIELDS,
     SMALL,
-    butterfly_node,
-    formula_node,
     holding,
-    loop,
     noise,
-    ntt_node,
     prime_edges,
-    run_node,
     shifted,
 )
+from kernel_cases.loops import formula_node, loop
+from kernel_cases.running import run_node
 from test_cpu_backend import PATHS, constant
 
 from proofloom.backends.cpu import CpuBackend

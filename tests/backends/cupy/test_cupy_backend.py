@@ -15,7 +15,9 @@ from cuda_emulator.driver import EmulatedDriver, LaunchError
 from cuda_emulator.sanitize import ADDRESS, THREAD, run_sanitized
 from cuda_emulator.stand_in import CompileException, CUDADriverError, CUDARuntimeError, install, stand_in_cupy
 from gpu_cases import only_quick
-from kernel_cases import CASES, expected, loop, run_node
+from kernel_cases import CASES, expected
+from kernel_cases.loops import loop
+from kernel_cases.running import run_node
 
 import proofloom
 from proofloom.backends.cpu import CpuBackend

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from cuda_emulator import emulated_backend
 from cuda_emulator.prime_cases import PRIME_BRANCHES, TILED, ntt, random_msm, small_tiles
-from kernel_cases import GENERATOR, INTEGERS, holding, multiple, run_node
+from kernel_cases.elements import INTEGERS, holding
+from kernel_cases.msm import GENERATOR, multiple
+from kernel_cases.running import run_node
 
 from proofloom.backends.cupy import msm, steps, steps_of
 from proofloom.backends.reference import ReferenceBackend, curve

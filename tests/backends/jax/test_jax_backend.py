@@ -13,7 +13,10 @@ import jax
 import numpy as np
 import pytest
 from gpu_cases import full, only_quick
-from kernel_cases import CASES, expected, holding, loop, noise, run_node, shifted
+from kernel_cases import CASES, expected
+from kernel_cases.elements import holding, noise, shifted
+from kernel_cases.loops import loop
+from kernel_cases.running import run_node
 
 from proofloom.backends.jax import JaxBackend, access, blocks, tiles
 from proofloom.backends.reference import ReferenceBackend
@@ -310,7 +313,8 @@ def test_the_hosts_settings_neither_matter_nor_change():
         jax.config.update("jax_num_cpu_devices", 2)
         jax.config.update("jax_default_device", jax.devices("cpu")[1])
         before = dict(jax.config.values), dict(os.environ)
-        from kernel_cases import CASES, expected, run_node
+        from kernel_cases import CASES, expected
+        from kernel_cases.running import run_node
         from proofloom.backends.jax import JaxBackend
         for name in ("map-shift-uint64", "map-scalar", "require-middle", "hash-3x55+1"):
             assert run_node(JaxBackend(1), CASES[name]) == expected(name), name
@@ -329,7 +333,8 @@ def test_the_disk_cache_is_private_and_serves_the_next_process(tmp_path):
         os.environ["XDG_CACHE_HOME"] = {str(folder)!r}
         prepare_process()
         import jax.monitoring
-        from kernel_cases import CASES, expected, run_node
+        from kernel_cases import CASES, expected
+        from kernel_cases.running import run_node
         from proofloom.backends.jax import JaxBackend
         jax.monitoring.register_event_listener(lambda event, **details: print(event))
         assert run_node(JaxBackend(1), CASES["map-no-operands"]) == expected("map-no-operands")

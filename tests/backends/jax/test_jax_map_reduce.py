@@ -4,7 +4,9 @@ import weakref
 
 import pytest
 from gpu_cases import KOALABEAR_EXT4, full
-from kernel_cases import fold_and_round, map_reduce_node, noise, run_node, shifted
+from kernel_cases.elements import noise, shifted
+from kernel_cases.loops import fold_and_round, map_reduce_node
+from kernel_cases.running import run_node
 
 from proofloom.backends.jax import JaxBackend, access, blocks, expressions, loops
 from proofloom.backends.reference import ReferenceBackend

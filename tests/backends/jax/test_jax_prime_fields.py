@@ -6,7 +6,11 @@ from itertools import product
 import numpy as np
 import pytest
 from gpu_cases import KOALABEAR, KOALABEAR_EXT4, full
-from kernel_cases import FULL_WIDTH, holding, loop, msm_edges, msm_node, multiple, noise, ntt_node, run_node, shifted
+from kernel_cases.dense import ntt_node
+from kernel_cases.elements import FULL_WIDTH, holding, noise, shifted
+from kernel_cases.loops import loop
+from kernel_cases.msm import msm_edges, msm_node, multiple
+from kernel_cases.running import run_node
 from py_arkworks_bls12381 import G1Point, Scalar
 
 from proofloom.backends.jax import JaxBackend, blocks, montgomery, msm, tiles

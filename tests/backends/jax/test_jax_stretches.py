@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import pytest
 from gpu_cases import only_quick
-from kernel_cases import CASES, expected, run_node
+from kernel_cases import CASES, expected
+from kernel_cases.running import run_node
 
 import proofloom
 from proofloom.backends.jax import JaxBackend, blocks, stretches, tape

@@ -14,7 +14,10 @@ import numpy as np
 import pytest
 import wgpu
 from gpu_cases import by_reference, only_quick, unfilled
-from kernel_cases import CASES, expected, holding, loop, noise, run_node, shifted, with_coefficients
+from kernel_cases import CASES, expected
+from kernel_cases.elements import holding, noise, shifted, with_coefficients
+from kernel_cases.loops import loop
+from kernel_cases.running import run_node
 from support import usable_backend
 
 from proofloom.backends.wgsl import WgslBackend

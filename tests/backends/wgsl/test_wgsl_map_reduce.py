@@ -7,7 +7,10 @@ from operator import add
 
 import pytest
 from gpu_cases import KOALABEAR_EXT4, by_reference, full, unfilled
-from kernel_cases import CASES, expected, fold_and_round, map_reduce_node, noise, run_node
+from kernel_cases import CASES, expected
+from kernel_cases.elements import noise
+from kernel_cases.loops import fold_and_round, map_reduce_node
+from kernel_cases.running import run_node
 from support import usable_backend
 
 from proofloom.backends.wgsl import WgslBackend

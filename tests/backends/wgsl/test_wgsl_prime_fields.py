@@ -6,20 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from gpu_cases import KOALABEAR, KOALABEAR_EXT4, PRIME_OF_EACH_CLASS, by_reference, full, unfilled
-from kernel_cases import (
-    CASES,
-    FULL_WIDTH,
-    butterfly_node,
-    expected,
-    holding,
-    loop,
-    msm_node,
-    multiple,
-    noise,
-    ntt_node,
-    run_node,
-    shifted,
-)
+from kernel_cases import CASES, expected
+from kernel_cases.dense import butterfly_node, ntt_node
+from kernel_cases.elements import FULL_WIDTH, holding, noise, shifted
+from kernel_cases.loops import loop
+from kernel_cases.msm import msm_node, multiple
+from kernel_cases.running import run_node
 from py_arkworks_bls12381 import G1Point, Scalar
 from support import usable_backend
 

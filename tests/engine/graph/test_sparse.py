@@ -3,7 +3,8 @@
 import random
 
 import pytest
-from kernel_cases import holding, run_node
+from kernel_cases.elements import holding
+from kernel_cases.running import run_node
 from r1cs_files import PRIMES, r1cs_bytes
 
 from proofloom.backends.cpu import CpuBackend

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernel_cases import CASES, expected, run_node
+from kernel_cases import CASES, expected
+from kernel_cases.running import run_node
 from random_pipelines import random_pipeline
 from support import usable_backend
 from test_tiling import random_kernel, splits_at

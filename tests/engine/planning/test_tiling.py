@@ -9,7 +9,10 @@ from operator import xor
 
 import numpy as np
 import pytest
-from kernel_cases import CASES, expected, holding, loop, run_node
+from kernel_cases import CASES, expected
+from kernel_cases.elements import holding
+from kernel_cases.loops import loop
+from kernel_cases.running import run_node
 from support import usable_backend
 
 import proofloom
