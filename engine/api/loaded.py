@@ -2,13 +2,15 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeVar
 
 from ..base import collector, forks
-from ..base.errors import Diagnostic, PipelineError, Place
+from ..base.errors import Diagnostic, InputError, PipelineError, Place
 from ..devices.catalog import Catalog
 from ..language import document
 from ..language.binding import Binding, SpecLike, checked_params
@@ -20,7 +22,9 @@ from ..language.typecheck import Typed, check_symbolically
 from ..proof.file import Param
 from ..relations.flow import check_flow
 from ..relations.relation import derive
+from ..relations.samples import samples
 from ..running.caveats import Checked
+from ..running.expand import expand
 
 if TYPE_CHECKING:
     import networkx
@@ -40,6 +44,17 @@ def safe_to_fork(method: Callable[_Arguments, _Returned]) -> Callable[_Arguments
             return method(*args, **options)
 
     return guarded
+
+
+def _require_hideable(typed: Typed) -> None:
+    """What zero knowledge refuses of a pipeline's own sumchecks shows only in its graph, so this builds a small one."""
+    definition = typed.definition
+    has_sumcheck = any(step.op.named_operands for step in definition.steps)
+    needs_data = any(declared.circuit or len(declared.dtypes) > 1 for declared in definition.inputs.values())
+    if definition.proof.zero_knowledge and has_sumcheck and not needs_data:
+        for sample, _ in islice(samples(typed), 1):
+            with suppress(InputError):  # which is about these sizes alone
+                expand(sample)
 
 
 @dataclass(frozen=True)
@@ -147,6 +162,8 @@ class LoadedPipeline:
         typed = self._check(params, dims, specs)
         if refusal := derive(typed).refusal:
             raise PipelineError([refusal])
+        if not self._is_part:
+            _require_hideable(typed)
         return Checked(typed)
 
     @safe_to_fork

@@ -179,18 +179,16 @@ class _Loader:
         return overrides, unevaluated
 
     def check_security(self, source: Source, used: Definition, place: Place) -> None:
-        """The outermost settings hold throughout, and must not be weaker than what a used pipeline writes down."""
+        """The outermost settings hold throughout, and must not be weaker than what a used pipeline asks for."""
         settings, bits = source.top.get("proof"), self.trail.outermost.proof.security
-        hides = settings.value.get("zero_knowledge") if settings and isinstance(settings.value, dict) else None
-        if hides and hides.value is True and not self.trail.outermost.proof.zero_knowledge:
+        written = plain_data(settings) if settings and isinstance(settings.value, dict) else {}
+        if used.proof.zero_knowledge and not self.trail.outermost.proof.zero_knowledge:
             message = f"{used.name} asks for zero knowledge, and this proof has none"
-            raise Misplaced(place, Fault(message, hint="set `proof.zero_knowledge` in the pipeline that is run"))
-        if (
-            settings
-            and isinstance(settings.value, dict)
-            and "security" in settings.value
-            and used.proof.security > bits
-        ):
+            hint = "set `proof.zero_knowledge` in the pipeline that is run"
+            if isinstance(param := written["zero_knowledge"], str):
+                hint += f", or do without by `with: {{{param.removeprefix('$')}: false}}`"
+            raise Misplaced(place, Fault(message, hint=hint))
+        if "security" in written and used.proof.security > bits:
             message = f"{used.name} asks for {used.proof.security} bits of security, and this proof has {bits}"
             raise Misplaced(place, Fault(message, hint="raise `proof.security` in the pipeline that is run"))
 

@@ -323,6 +323,9 @@ class _Finder:
             held, prime = self.types.get(self.held(slot)), self.found.fields.get(source, GHASH).modulus
             if held and held.dtype.is_integer and Bounds.of(held.dtype).span < prime and source not in shown:
                 self.found.ranged.add(slot)
+                if self.definition.proof.zero_knowledge and self.attributes.get(slot.commit, {}).get("openings") == 1:
+                    hint = "give it `openings=2` or more"
+                    self.refuse(slot.commit, "the proof of its ranges spends its one opening", hint)
 
     def check_ports(self, statements: set[str]) -> None:
         """Where a statement is about a commitment, its further ports have been replaced by the commitment's."""

@@ -125,10 +125,10 @@ def test_a_range_proof_is_carried_and_spends_one_opening(name, left, rng):
         pipeline.verify(program.run(witness).proof, expect={"digest": kept.outputs["digest"]}, backend="cpu")
 
 
-def test_a_range_proof_may_not_spend_the_only_opening(rng):
+def test_a_range_proof_may_not_spend_the_only_opening():
     case = CASES["ranges"]
-    with pytest.raises(proofloom.InputError, match="the proof of its ranges spends its one opening"):
-        case._replace(nodes=case.nodes | {"c": "commit(a, openings=1)"}).load().run(case.witness(rng))
+    with pytest.raises(proofloom.PipelineError, match="the proof of its ranges spends its one opening"):
+        case._replace(nodes=case.nodes | {"c": "commit(a, openings=1)"}).load()
 
 
 def test_plain_state_serves_no_hiding_proof():

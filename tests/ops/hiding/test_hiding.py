@@ -221,8 +221,9 @@ def test_a_verifier_rejects_a_proof_that_was_made_otherwise(hides, rng):
 def test_what_cannot_be_hidden_is_refused_by_name(nodes, node, rng):
     plain = inner_product("goldilocks")
     pipeline = load(plain.inputs, plain.nodes | nodes, assume="a test")
-    with pytest.raises(proofloom.PipelineError, match=f"node '{node}': the verifier would need a hidden value"):
-        pipeline.run(plain.witness(rng), backend="cpu")
+    for attempt in (pipeline.check, lambda: pipeline.run(plain.witness(rng), backend="cpu")):
+        with pytest.raises(proofloom.PipelineError, match=f"node '{node}': the verifier would need a hidden value"):
+            attempt()
 
 
 def test_a_field_without_a_code_is_refused():
@@ -231,8 +232,10 @@ def test_a_field_without_a_code_is_refused():
         "r": {"op": "sumcheck", "inputs": {"claim": "total", "x": "x"}, "with": {"summand": "x"}},
         "k": "check(r.x, r.x)",
     }
-    with pytest.raises(proofloom.PipelineError, match="a message of type binary_field_t7 cannot be hidden"):
-        load({"x": ("binary_field_t7", [2])}, nodes, assume="a test").run({"x": [1, 2]})
+    pipeline = load({"x": ("binary_field_t7", ["n"])}, nodes, assume="a test")
+    for attempt in (pipeline.check, lambda: pipeline.run({"x": [1, 2]})):
+        with pytest.raises(proofloom.PipelineError, match="a message of type binary_field_t7 cannot be hidden"):
+            attempt()
 
 
 @pytest.mark.parametrize(
@@ -252,6 +255,23 @@ def test_a_used_pipeline_keeps_its_zero_knowledge(tmp_path):
     (tmp_path / "outer.yaml").write_text(f"version: 2\n{inputs}nodes: {{u: {{uses: inner.yaml, inputs: {{x: x}}}}}}")
     with pytest.raises(proofloom.PipelineError, match="asks for zero knowledge, and this proof has none"):
         proofloom.load(tmp_path / "outer.yaml")
+
+
+@pytest.mark.parametrize("given", [{}, {"zero_knowledge": True}])
+def test_a_used_pipeline_that_hides_by_a_param_does_without_only_when_told(given):
+    def using(params):
+        return proofloom.Pipeline.from_dict(
+            {
+                "version": 2,
+                "inputs": {"m": {"dtype": "uint8", "shape": [1, 4], "secret": True}},
+                "nodes": {"digests": {"uses": "hash-preimages", "inputs": ["m"], "with": params}},
+                "outputs": ["digests"],
+            }
+        )
+
+    with pytest.raises(proofloom.PipelineError, match=r"(?s)asks for zero knowledge.*zero_knowledge: false"):
+        using(given)
+    assert not using({"zero_knowledge": False}).check().zero_knowledge
 
 
 @pytest.mark.parametrize(
