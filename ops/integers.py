@@ -150,8 +150,11 @@ def _divide_rule(proving: Proving, a: Table, b: Table) -> Table:
 @op(GROUP)
 def less(typing: Typing, a: Descriptor, b: Descriptor) -> Descriptor:
     """`a < b`, as `bool`, with broadcasting."""
-    _integers(a, "a")
-    _integers(b, "b")
+    for at, x in (("a", a), ("b", b)):
+        # The message names no operand, since a formula's other comparisons swap them.
+        if not is_number(x.dtype) or not bounds_of(x).fits(INT64):
+            hint = "`narrow` it first" if x.dtype.is_integer else "constrain(a, b) states that two values are equal"
+            raise Fault("this does not fit a comparison", "integers that fit int64", x, hint, at=at)
     return Descriptor(_BOOL, broadcast(typing, a.extents, b.extents))
 
 

@@ -91,7 +91,7 @@ def _reshape_rule(proving: Proving, x: Table, *, shape: Sequence[int]) -> Table:
 @op(GROUP, axes=Attribute("integers", "The old axis for each new one; reversed where absent."))
 def transpose(_: Typing, x: Descriptor, *, axes: Sequence[Dim] | None = None) -> Descriptor:
     """The axes in another order."""
-    order = range(x.rank)[::-1] if axes is None else [known(a) + x.rank * (known(a) < 0) for a in axes]
+    order = range(x.rank)[::-1] if axes is None else [a + x.rank if a < 0 else a for a in map(known, axes)]
     expect(sorted(order) == list(range(x.rank)), "axes", f"each axis of {x} once", list(axes or ()))
     return like(x, [x.extents[axis] for axis in order], x.rank - 1 in order[-1:])
 

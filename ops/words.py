@@ -26,6 +26,8 @@ def _words(x: Descriptor, at: str) -> Descriptor:
     hint = "bitcast gives the same bits as an unsigned type" if x.dtype.is_integer or x.dtype.is_binary_field else None
     if x.dtype is BIT:
         hint = "on single bits, `+` is XOR and `*` is AND"
+    elif x.dtype.kind is Kind.BOOL:
+        hint = "on bool, minimum(a, b) is AND, maximum(a, b) is OR, a != b is XOR and a == 0 is NOT"
     expect(x.dtype.kind is Kind.UNSIGNED, at, "unsigned integers", x, hint)
     return Descriptor(x.dtype, x.extents)
 

@@ -41,10 +41,7 @@ def command(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("formula", "expected"),
     [
-        *(
-            (f"a {sign} b", [eval(f"{a} {sign} {b}") for a, b in zip(A, B, strict=True)])
-            for sign in (">", ">=", "<=", "!=", "%")
-        ),
+        ("a % b", [a % b for a, b in zip(A, B, strict=True)]),
         ("abs(x)", [7, 3, 5, 9]),
         ("relu(x)", [0, 3, 5, 9]),
         ("min(x)", -7),
@@ -59,11 +56,12 @@ def test_the_formula_that_a_hint_gives_computes_what_was_meant_and_can_be_proven
 
 
 @pytest.mark.parametrize(("formula", "true", "false"), [("a >= b", 4, 2), ("a <= b", 2, 4), ("a == b", 3, 4)])
-def test_the_statement_that_a_hint_gives_holds_just_where_the_comparison_does(formula, true, false):
+def test_a_constrained_comparison_holds_just_where_it_is_true(formula, true, false):
     document = {"version": 2, "inputs": INPUTS, "outputs": ["sum"]}
     stated = proofloom.Pipeline.from_dict(
-        document | {"nodes": {"y": hint(formula).partition(" states")[0], "sum": "prove(sum(x))"}}
+        document | {"nodes": {"y": f"constrain({formula}, 1)", "sum": "prove(sum(x))"}}
     )
+    assert "constrain(a < b, 1)" in hint(f"constrain({formula})")
     assert stated.run({"a": [3, true], "b": [3, 3], "x": [0, 0]}).proof
     with pytest.raises(proofloom.Rejected):
         stated.run({"a": [3, false], "b": [3, 3], "x": [0, 0]})
@@ -127,5 +125,5 @@ def test_an_unrolled_scan_takes_one_row_and_goes_by_its_name(command):
     printed = command("check merkle-member")
     assert len(printed.splitlines()) < 40
     assert re.search(r"\npath +\(\d+ nodes\) +uint8\[n, 32\] +secret", printed)
-    assert "roots = path, where" in printed
+    assert "roots = path.node, for" in printed
     assert "path/step 19/left" in command("check merkle-member --json")

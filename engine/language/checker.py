@@ -210,9 +210,8 @@ class _Checker:
     def collect(self, node: NodeDefinition) -> None:
         """What the node's rule has left open, and its warnings."""
         name, typing = self.prefix + node.name, self.typing
-        if (
-            node.derived
-        ):  # as a shape after indexing: its equations would only say, obscurely, that the index is in range
+        # The equations of a shape after indexing would only say, obscurely, that the index is in range.
+        if node.derived:
             typing.open.clear()
         self.shared.undecided += [(name, node.places.get(f.at, node.place), a, b, f) for a, b, f in typing.open]
         for warning in typing.warnings:

@@ -32,17 +32,23 @@ class InputDefinition:
     # None for `shape: any`.
     extents: tuple[Dim, ...] | None
     secret: bool
-    raw: bool
+    format: str | None
     form: str
     type_text: str
-    # Whether the input is read as one string of bytes that holds many files or tensors.
-    archive: bool = False
-    # The format of an input that is a circuit file.
-    circuit: str | None = None
 
     @property
-    def format(self) -> str | None:
-        return "raw" if self.raw else "archive" if self.archive else self.circuit
+    def raw(self) -> bool:
+        return self.format == "raw"
+
+    @property
+    def archive(self) -> bool:
+        """Whether the input is read as one string of bytes that holds many files or tensors."""
+        return self.format == "archive"
+
+    @property
+    def circuit(self) -> str | None:
+        """The format of an input that is a circuit file."""
+        return None if self.raw or self.archive else self.format
 
     def descriptor(self, dtype: DType, extents: Sequence[Dim], circuit: Circuit | None = None) -> Descriptor:
         if self.circuit:
@@ -53,6 +59,15 @@ class InputDefinition:
         if self.circuit:
             return self.type_text
         return self.type_text + (" of any shape" if self.extents is None else str(list(self.extents)))
+
+
+class Wording(NamedTuple):
+    """A protocol step as its own file has it, for quoting."""
+
+    # The named node that it is, or in whose formula it stands, and all of that node as a formula.
+    line: str
+    formula: str
+    operands: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -76,6 +91,7 @@ class NodeDefinition:
     scalars: Sequence[str] = ()
     # Of a node inside a formula, its part of that formula.
     text: str = ""
+    wording: Wording | None = None
 
     @property
     def protocol(self) -> Step:
@@ -124,6 +140,8 @@ class Outline(NamedTuple):
     reads: Sequence[str]
     # Its first port, if it has one.
     value: Reference | None
+    # As a formula, even where the file has a map.
+    written: str
 
 
 class Flat(NamedTuple):

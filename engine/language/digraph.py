@@ -14,9 +14,9 @@ def to_networkx(typed: Typed) -> "nx.DiGraph[str]":
     choice of type or rank, the nodes show the first choice that fits.
     """
     definition = typed.definition
-    inputs = {name: Outline("input", (), Reference(name)) for name in definition.inputs}
+    inputs = {name: Outline("input", (), Reference(name), name) for name in definition.inputs}
     graph: nx.DiGraph[str] = nx.DiGraph(name=definition.name, outputs=[*definition.outputs])
-    for name, (op, _, value) in (inputs | dict(definition.outline)).items():
+    for name, (op, _, value, _) in (inputs | dict(definition.outline)).items():
         descriptor = typed.types.get(value) if value else None
         graph.add_node(name, op=op, type=None, dtype=None, shape=None)
         graph.nodes[name]["secret"] = value is not None and value.name in typed.secret_via

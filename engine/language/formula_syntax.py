@@ -69,7 +69,11 @@ class Syntax:
         except SyntaxError as error:
             # The parser gives no offset where the text ends too soon.
             offset = min(error.offset - 1, len(masked)) if error.offset and error.offset > 0 else len(masked)
-            hint = "inside { } YAML ends a value at a comma, so quote the formula" if "never" in error.msg else None
+            hint = None
+            if "never" in error.msg:
+                hint = "inside { } YAML ends a value at a comma, so quote the formula"
+            elif re.search(r"\b(and|or|not|if)\b", self._text):
+                hint = "write minimum(a, b) for `and`, maximum(a, b) for `or`, a == 0 for `not`, and where() for `if`"
             fault = Fault(f"this is not a formula: {error.msg}", hint=hint)
             raise Misplaced(self._places[self._start + offset], fault) from None
         except (RecursionError, MemoryError):  # which is how the parser reports its own limit on depth

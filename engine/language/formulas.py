@@ -25,7 +25,6 @@ OPERATORS: Mapping[type[ast.AST], str] = {
     ast.Mult: "mul",
     ast.MatMult: "matmul",
     ast.FloorDiv: "divide",
-    ast.Lt: "less",
     ast.USub: "neg",
     ast.BitAnd: "bitwise_and",
     ast.BitOr: "bitwise_or",
@@ -38,11 +37,6 @@ _INSTEAD: Mapping[type[ast.AST], str] = {
     ast.LShift: "for integers, multiply by a power of two; for words, write shift(a, bits=N)",
     ast.RShift: "for integers, write a // 2**N; for words, shift(a, bits=-N)",
     ast.Pow: "write a power as a product",
-    ast.Gt: "write b < a",
-    ast.GtE: "constrain(a < b, 0) states it; as a value, write 1 - cast(a < b, dtype=int8)",
-    ast.LtE: "constrain(b < a, 0) states it; as a value, write 1 - cast(b < a, dtype=int8)",
-    ast.Eq: "constrain(a, b) states that two values are equal; in a protocol of your own, check(a, b) does",
-    ast.NotEq: "for integers, write maximum(a < b, b < a)",
 }
 # NumPy's names that are no op, and whose nearest one would mislead.
 _INSTEAD_OF_OP = {
@@ -69,6 +63,8 @@ class FormulaNode:
     derived: dict[str, Derivation] = field(default_factory=dict)
     # Values whose types a derivation needs.
     typed_by: Sequence[Located] = ()
+    # Its part of the formula, and the same for messages, where that is short and the node has no name of its own.
+    written: str = ""
     text: str = ""
 
 
@@ -77,6 +73,7 @@ class Formula(NamedTuple):
     # Where the formula's value is not its last node's first port, the reference that its name stands for.
     alias: Located | None
     size: int
+    written: str
 
 
 class Names(NamedTuple):
@@ -91,12 +88,12 @@ class Names(NamedTuple):
 def read_formula(name: str, item: Located, names: Names) -> Formula:
     syntax = Syntax(item)
     writer = _Writer(name, syntax, names)
-    value = writer.value(syntax.tree)
+    value, written = writer.value(syntax.tree), writer.written(syntax.tree)
     if value.value not in writer.nodes:
-        return Formula(writer.nodes, value, syntax.size)
+        return Formula(writer.nodes, value, syntax.size, written)
     outermost = writer.nodes.pop(value.value)
     outermost.text = ""
-    return Formula(writer.nodes | {name: outermost}, None, syntax.size)
+    return Formula(writer.nodes | {name: outermost}, None, syntax.size, written)
 
 
 class _Writer:
@@ -109,10 +106,16 @@ class _Writer:
     def located(self, value: object, part: Part) -> Located:
         return Located(value, self.syntax.place(part), self.syntax.place(part))
 
+    def written(self, part: Part) -> str:
+        """An operation stands in parentheses, unless it is the whole formula."""
+        text = " ".join(self.syntax.text(part).split())
+        is_enclosed = isinstance(part, ast.BinOp | ast.UnaryOp | ast.Compare) and part is not self.syntax.tree
+        return f"({text})" if is_enclosed else text
+
     def add(self, node: FormulaNode, part: Part) -> Located:
-        name, text = f"{self.name}/{len(self.nodes) + 1}", " ".join(self.syntax.text(part).split())
-        if len(text) <= _LONGEST_SHOWN:
-            node.text = f"({text})" if isinstance(part, ast.BinOp | ast.UnaryOp | ast.Compare) else text
+        name, node.written = f"{self.name}/{len(self.nodes) + 1}", self.written(part)
+        if len(node.written) <= _LONGEST_SHOWN:
+            node.text = node.written
         self.nodes[name] = node
         return self.located(name, part)
 
@@ -128,7 +131,9 @@ class _Writer:
                 return self.located(f"{self.value(node).value}.{self.syntax.port(part)}", part)
             case ast.Call(func=ast.Name()):
                 return self.call(part)
-            case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+            case ast.Compare(left, [comparison], [right]):
+                return self.comparison(part, comparison, self.syntax.place_after(left), *self.operands([left, right]))
+            case ast.BinOp(left, operator, right):
                 return self.operation(part, operator, self.syntax.place_after(left), [left, right])
             case ast.UnaryOp(operator, operand):
                 return self.operation(part, operator, self.syntax.place(part), [operand])
@@ -177,9 +182,36 @@ class _Writer:
     def operation(self, part: ast.expr, operator: ast.AST, place: Place, operands: Sequence[ast.expr]) -> Located:
         name = OPERATORS.get(type(operator))
         if name is None:
-            expected = "+ - * @ // < & | ^, or - or ~ in front"
+            expected = "+ - * @ // & | ^, a comparison, or - or ~ in front"
             raise Misplaced(place, Fault("no op has this operator", expected, hint=_INSTEAD.get(type(operator))))
         return self.add(FormulaNode(self.names.ops[name], place, self.operands(operands)), part)
+
+    def comparison(self, part: ast.expr, operator: ast.cmpop, place: Place, a: Located, b: Located) -> Located:
+        """Each is made of `less`, and of `where` on `bool`, which takes no range from the operands as `a + 1` would."""
+
+        def node(op: str, *operands: Located, **attributes: Param) -> Located:
+            given = {key: self.located(value, part) for key, value in attributes.items()}
+            return self.add(FormulaNode(self.names.ops[op], place, list(operands), given), part)
+
+        def truth(value: int) -> Located:
+            return node("constant", dtype="bool", value=value)
+
+        def at_least(x: Located, y: Located) -> Located:
+            return node("where", node("less", x, y), truth(0), truth(1))
+
+        match operator:
+            case ast.Lt():
+                return node("less", a, b)
+            case ast.Gt():
+                return node("less", b, a)
+            case ast.GtE():
+                return at_least(a, b)
+            case ast.LtE():
+                return at_least(b, a)
+            case ast.Eq():
+                return node("where", node("less", a, b), truth(0), at_least(b, a))
+        assert isinstance(operator, ast.NotEq), "the parser sees `is` and `in` as names"
+        return node("where", node("less", a, b), truth(1), node("less", b, a))
 
     def call(self, part: ast.Call) -> Located:
         callee = self.located(self.syntax.text(part.func), part)
@@ -188,6 +220,9 @@ class _Writer:
         op = self.names.ops[one_of(callee, "op", self.names.ops, "one that `proofloom ops` lists")]
         if op.named_operands and len(part.args) > len(op.operands):
             raise self.syntax.fault(part.args[len(op.operands)], f"this operand of {op.name} needs a name, as in x=...")
+        if op.step and not op.ports and not part.keywords and [*map(type, part.args)] == [ast.Compare]:
+            hint = f"write {op.name}(a, b) for a == b, and {op.name}(a < b, 1) for any other comparison"
+            raise self.syntax.fault(part.args[0], f"{op.name} takes two sides, which must be equal", hint)
         parts = {op.operand_name(position): argument for position, argument in enumerate(part.args)}
         count = len(part.args) + len(part.keywords) if op.is_variadic else len(op.operands)
         operand_names = {op.operand_name(position) for position in range(count)}

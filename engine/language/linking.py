@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from ..base.errors import Diagnostic, Fault, Place, did_you_mean
 from . import expressions
-from .definition import Flat, NodeDefinition, Outline, Reference
+from .definition import Flat, NodeDefinition, Outline, Reference, Wording
 from .document import Located
 from .inlining import Aliases, inline
 from .nodes import Call
@@ -30,7 +30,7 @@ def _outline(calls: Mapping[str, Call]) -> dict[str, Outline]:
         reads[name.partition("/")[0]] |= dict.fromkeys(other for other in read if "/" not in other)
         if "/" not in name:  # it comes after the other nodes of its formula
             op = call.op.name if call.op else "alias"
-            outline[name] = Outline(op, list(reads[name]), Reference(name) if call.ports else None)
+            outline[name] = Outline(op, list(reads[name]), Reference(name) if call.ports else None, call.written)
     return outline
 
 
@@ -86,6 +86,7 @@ class _Linker:
             derived=call.derived,
             scalars=call.scalars,
             text=call.text,
+            wording=self.wording(name, call) if call.op.step else None,
         )
         if call.body:
             inlined = inline(node, call.body)
@@ -93,6 +94,14 @@ class _Linker:
             self.aliases.targets |= inlined.aliases(name)
         else:
             self.nodes[name] = node
+
+    def wording(self, name: str, call: Call) -> Wording:
+        def written(operand: str) -> str:
+            node, dot, port = operand.partition(".")
+            return self.calls[node].written + dot + port if "/" in node else operand
+
+        line = name.partition("/")[0]
+        return Wording(line, self.calls[line].written, [written(item.value) for item in call.operands.values()])
 
     def operand(self, item: Located, call: Call) -> Reference:
         if type(item.value) is int:

@@ -32,6 +32,8 @@ class Call:
     # The used pipeline or the registered op's body that takes the node's place.
     body: Definition | None = None
     scalars: Sequence[str] = ()
+    # As a formula, even where the file has a map.
+    written: str = ""
     # The rest is for the nodes of a formula.
     is_in_formula: bool = False
     derived: Mapping[str, Derivation] = field(default_factory=dict)
@@ -81,12 +83,15 @@ class NodeReader:
         self.size.grow(item.place, nodes=max(len(formula.nodes) - 1, 0), values=formula.size)
         calls = {}
         for inner, node in formula.nodes.items():
-            call = Call(node.place, is_in_formula=True, derived=node.derived, typed_by=node.typed_by, text=node.text)
+            call = Call(node.place, is_in_formula=True, derived=node.derived, typed_by=node.typed_by)
+            call.written, call.text = node.written, node.text
             operands, given = (Located(part, node.place, node.place) for part in (node.operands, node.attributes))
             self.read_op(name, call, node.op, operands, given)
             calls[inner] = call
         if formula.alias:
-            calls[name] = Call(item.key_place, operands={"x": formula.alias}, is_in_formula=True)
+            calls[name] = Call(
+                item.key_place, operands={"x": formula.alias}, written=formula.written, is_in_formula=True
+            )
         return calls
 
     def map(self, name: str, item: Located) -> Call:
@@ -109,15 +114,21 @@ class NodeReader:
         elif "op" in keys:
             op = self.names.ops[one_of(keys["op"], "op", self.names.ops, "one that `proofloom ops` lists")]
             self.read_op(name, call, op, operands, given)
+            call.written = _as_formula(op.name, call, given)
         return call
 
     def read_uses(self, name: str, call: Call, keys: Mapping[str, Located], operands: Located, given: Located) -> None:
         used, call.attributes = self.bodies.used(name, keys["uses"], given)
         call.operands = self.operands(name, operands, list(used.inputs), f"{used.name}({', '.join(used.inputs)})")
+        is_in_place = isinstance(keys["uses"].value, dict)
+        call.written = _as_formula("its inline pipeline " if is_in_place else keys["uses"].value, call, given)
         if "scan" in keys:
             call.op = Repeated(used, _scanned(keys["scan"], used), self.names.ops)
+            rows = (_spelt(operand) for key, operand in call.operands.items() if key in call.op.scanned)
+            call.written += f", for each row of {' and '.join(rows)}"
         elif "repeat" in keys:
             call.op = Repeated(used, (), self.names.ops)
+            call.written += f", {_spelt(keys['repeat'])} times"
             call.attributes[REPEAT] = keys["repeat"]
         else:
             call.op, call.body = Entrance(used), used
@@ -163,6 +174,15 @@ class NodeReader:
                         scalars[word] = Located(word, item.place, item.place)
         call.operands |= scalars
         call.scalars = list(scalars)
+
+
+def _as_formula(callee: str, call: Call, given: Located) -> str:
+    attributes = [f"{key}={_spelt(item)}" for key, item in given.value.items()]
+    return f"{callee}({', '.join([*map(_spelt, call.operands.values()), *attributes])})"
+
+
+def _spelt(item: Located) -> str:
+    return f"[{', '.join(map(_spelt, item.value))}]" if isinstance(item.value, list) else str(item.value)
 
 
 def _operand_names(op: Op, item: Located) -> list[str]:

@@ -35,6 +35,11 @@ def at(place: Place) -> Iterator[None]:
         raise Misplaced(place, fault) from None
 
 
+def line_of(node: str) -> str:
+    """The named node whose formula has this one, or else itself."""
+    return _PART_OF_A_FORMULA.sub("", node)
+
+
 def _in_any_step(fault: Diagnostic) -> tuple[Place, str, str]:
     """Equal for the copies of one fault in the steps of an unrolled repetition."""
     return fault.place, _STEP.sub("", fault.node or ""), _STEP.sub("", fault.message)
@@ -44,7 +49,7 @@ class Faults(list[Diagnostic]):
     def append(self, fault: Diagnostic) -> None:
         """Past the limit, the check ends with a PipelineError."""
         if fault.node and "/" in fault.node:
-            fault = replace(fault, node=_PART_OF_A_FORMULA.sub("", fault.node))
+            fault = replace(fault, node=line_of(fault.node))
             if _in_any_step(fault) in map(_in_any_step, self):
                 return
         if len(self) >= MAX_FAULTS:

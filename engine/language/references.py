@@ -18,6 +18,19 @@ class Parameter(str):
 
     __slots__ = ()
 
+    # A string would compare the names, and never ask a reference on its right.
+    def __lt__(self, other: str) -> Any:
+        return other > self if isinstance(other, Value) else super().__lt__(other)
+
+    def __gt__(self, other: str) -> Any:
+        return other < self if isinstance(other, Value) else super().__gt__(other)
+
+    def __le__(self, other: str) -> Any:
+        return other >= self if isinstance(other, Value) else super().__le__(other)
+
+    def __ge__(self, other: str) -> Any:
+        return other <= self if isinstance(other, Value) else super().__ge__(other)
+
 
 def is_integer(operand: object) -> bool:
     return isinstance(operand, numbers.Integral | Parameter)
@@ -41,6 +54,7 @@ class Value(str):
     """A reference to an input or a node. `value["port"]` refers to another of the node's outputs.
 
     With a reference, an integer or a param, an operator adds a node. With a plain string it stays a string's.
+    `==` and `!=` always do, since references are keys of dicts.
     """
 
     owner: Owner
@@ -139,12 +153,10 @@ class Value(str):
         return self._operation("less", other, "<", self)
 
     def __le__(self, other: Any) -> Any:
-        """Comparing the names would give a silent True or False."""
-        if isinstance(other, Value):
-            raise TypeError("references have < and >, but neither <= nor >=")
-        return NotImplemented
+        return self._operation("at_most", self, "<=", other)
 
-    __ge__ = __le__
+    def __ge__(self, other: Any) -> Any:
+        return self._operation("at_least", self, ">=", other)
 
     def __neg__(self) -> Value:
         return self.owner._formula("neg", f"-{self}")

@@ -138,9 +138,9 @@ class Source:
         if len(self.faults) > before or not dtypes or "shape" not in keys:
             return None
         text = " or ".join(word.value for word in words)
-        raw, archive = file_format == "raw", file_format == "archive"
-        distinct = tuple(dict.fromkeys(dtypes))
-        return InputDefinition(name, item.key_place, distinct, extents, secret, raw, form, text, archive)
+        return InputDefinition(
+            name, item.key_place, (*dict.fromkeys(dtypes),), extents, secret, file_format, form, text
+        )
 
     def circuit(self, name: str, item: Located, file_format: str) -> InputDefinition:
         for key, entry in item.value.items():
@@ -153,10 +153,9 @@ class Source:
             (UINT8,),
             DIGEST_SHAPE,
             secret=False,
-            raw=False,
+            format=file_format,
             form=FORMS[0],
             type_text=f"{file_format} circuit",
-            circuit=file_format,
         )
 
     def type_words(self, item: Located) -> list[Located]:

@@ -210,4 +210,4 @@ def checked(typed: Typed) -> Iterator[str]:
 def described(definition: Definition, step: NodeDefinition, template: str) -> str:
     operands = [definition.spelt(operand) for operand in step.operands]
     attributes = {key: item.value for key, item in step.attributes.items()}
-    return f"{step.name}: " + template.format(*operands, operands=abridged(operands), **attributes)
+    return f"{step.text or step.name}: " + template.format(*operands, operands=abridged(operands), **attributes)

@@ -15,7 +15,7 @@ from .printing import listed
 from .reading import Reading
 from .review import Review
 from .samples import open_dimensions, samples
-from .stated import stated
+from .stated import Stated
 from .statements import notes, statements
 
 _ASSUME = "If the protocol is sound for a reason that is not followed here, give it in `proof: {assume: ...}`"
@@ -108,7 +108,8 @@ def _derived(typed: Typed, outputs: set[Reference]) -> Relation:
     derivation = Derivation(reading, outputs)
     derivation.run()
     Review(reading, derivation, outputs).run()
-    lines = [*stated(typed), *statements(reading, derivation, outputs)]
+    stated = Stated(typed)
+    lines = [*stated.claims, *statements(reading, derivation, outputs), *stated.definitions]
     if not lines and (reading.equations or reading.sumchecks):
         node = definition.steps[-1].name
         raise Gap(node, "the checks hold whatever the prover's data is", "compare what is claimed with what is opened")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import filterfalse
 from math import isqrt
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..base.errors import Error, PipelineError, Rejected, one_line
 from ..base.memory_sizes import format_size
+from ..relations.stated import is_definition
 from ..types.dtypes import dtype
 from . import folding, terminal
 from .data import Data
@@ -17,6 +19,7 @@ from .terminal import format_seconds, table
 
 _LONGEST_VALUE = 70
 _BUFFERS_SHOWN = 5
+_DEFINITIONS_AT_EACH_END = 12
 _SECRETS_SHOWN = 12
 _WIDTHS_SHOWN = 16
 _ROWS_SHOWN = 4
@@ -52,6 +55,18 @@ def _openings_left(data: Data) -> None:
         say(f"Proofs that the kept commitments still allow: {left}.", "" if left else "yellow")
 
 
+def _statements(lines: Sequence[str]) -> None:
+    """Every claim, and of a long list of definitions both ends."""
+    definitions = [line for line in lines if is_definition(line)]
+    if (left_out := len(definitions) - 2 * _DEFINITIONS_AT_EACH_END) > 1:
+        gap = f"... and {left_out} more nodes as the pipeline has them, which --json lists ..."
+        definitions[_DEFINITIONS_AT_EACH_END:-_DEFINITIONS_AT_EACH_END] = [gap]
+    for claim in filterfalse(is_definition, lines):
+        say(f"  {claim}", "bold")
+    for definition in definitions:
+        say(f"    {definition}")
+
+
 def _relation(data: Data) -> None:
     if data["assumed"]:
         say(f"Not established, and assumed sound by its author: {data['assumed']}", "yellow")
@@ -59,8 +74,7 @@ def _relation(data: Data) -> None:
         say("Not established: the checks may accept a false statement.", "yellow")
     elif data["relation"]:
         say("It establishes:")
-        for statement in data["relation"]:
-            say(f"  {statement}", "bold")
+        _statements(data["relation"])
     for note in data["notes"]:
         say(note)
 

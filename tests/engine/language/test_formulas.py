@@ -174,7 +174,10 @@ WRONG = {
     "cast(i, dtype=¦a + b)": "not a word",
     "cast(i, dtype=¦$words)": "unknown param",
     "(x) ¦/ x": "no op has this operator",
-    "x ¦== x": "no op has this operator",
+    "¦x == i": "does not fit",
+    "i >= ¦x": "does not fit",
+    "check(¦i == i)": "takes two sides",
+    "i < i ¦and i": "not a formula",
     "¦x < x < x": "not a value",
     "x * ¦1.5": "not a number",
     "generators(n=1) * ¦2": "cannot take the type bls12_381_g1",
@@ -304,8 +307,6 @@ def test_a_reference_is_still_a_string_beside_a_plain_one():
     assert builder.build().run({"x": [1, 2]}).outputs["y"].tolist() == 9 + 8 + 1
     with pytest.raises(TypeError):
         x * 1.5
-    with pytest.raises(TypeError):
-        _ = x <= x
     with pytest.raises(proofloom.InputError, match="different builders"):
         x + proofloom.Builder().input("x", "goldilocks", [2])
 

@@ -298,7 +298,7 @@ def test_a_false_statement_names_its_node_line_and_index(command, tmp_path, x, l
 
 
 def test_the_commands_speak_in_the_pipelines_names(command, tmp_path):
-    said = "y = sum(t[small]), where small = narrow(x, dtype=int8), for the int16 x behind `held`"
+    said = "y = sum(t[small]), for the int16 x behind `held` where small = narrow(x, dtype=int8)"
     inputs = ["-i", "x=[1, 3, -1]", "-i", "t=[1, 2, 3, 4]"]
     assert said in " ".join(command("check")[1].split())
     assert command("run", *inputs, "-o", "out")[0] == 0
