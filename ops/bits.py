@@ -14,6 +14,7 @@ from .statements import encodings, tables
 from .statements.proving import Proving
 from .statements.reshaping import reshaped
 from .statements.tables import Table
+from .statements.wiring import regrouped_wires
 
 GROUP = "Bits"
 _PACKABLE = f"{WIDE_FIELD}, or an unsigned integer"
@@ -41,7 +42,9 @@ def unpack(_: Typing, x: Descriptor) -> Descriptor:
 unpack.expansion(lambda _, x: layout.split(x, BIT))
 
 
-@unpack.proof_rule(unpacks=True, inverse=lambda bits, operand: encodings.packed(bits, operand.dtype))
+@unpack.proof_rule(
+    unpacks=True, inverse=lambda bits, operand: encodings.packed(bits, operand.dtype), on_wires=regrouped_wires
+)
 def _unpack_rule(proving: Proving, x: Table) -> Table:
     return encodings.unpacked(proving.system, x, proving.types[0].dtype)
 
@@ -73,7 +76,7 @@ def pack(typing: Typing, coeffs: Descriptor, *, dtype: DType) -> Descriptor:
 pack.expansion(lambda _, coeffs, dtype: layout.join(coeffs, dtype))
 
 
-pack.proof_rule()(lambda _, coeffs, dtype: encodings.packed(coeffs, dtype))
+pack.proof_rule(on_wires=regrouped_wires)(lambda _, coeffs, dtype: encodings.packed(coeffs, dtype))
 
 
 @op(GROUP, reduce=Attribute("choice", "Which axis of the selectors' bits goes away.", ("bits", "elements")))

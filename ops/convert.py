@@ -20,6 +20,7 @@ from .statements import encodings
 from .statements.proving import Proving
 from .statements.reshaping import reshaped
 from .statements.tables import Table
+from .statements.wiring import padded_wires, regrouped_wires
 
 GROUP = "Types and shapes"
 _TARGET = Attribute("dtype", "The type of the result.")
@@ -85,7 +86,13 @@ def _cast(expanding: Expanding, x: View, *, dtype: DType) -> View:
     return Node(widen, (layout.to_bytes(x),), dtype, x.shape).view
 
 
-cast.proof_rule()(lambda proving, x, dtype: encodings.converted(proving.system, x, proving.types[0].dtype, dtype))
+def _only_adds_zeros(_: int, source: DType, __: View, *, dtype: DType) -> bool:
+    return source.kind is not Kind.SIGNED and dtype.is_integer
+
+
+@cast.proof_rule(on_wires=padded_wires, stays_wired=_only_adds_zeros)
+def _cast_rule(proving: Proving, x: Table, *, dtype: DType) -> Table:
+    return encodings.converted(proving.system, x, proving.types[0].dtype, dtype)
 
 
 @op(GROUP, dtype=_TARGET)
@@ -111,7 +118,7 @@ def _bitcast(_: Expanding, x: View, *, dtype: DType) -> View:
     return layout.regroup(x if x.rank else x.unsqueeze(0), dtype)
 
 
-@bitcast.proof_rule(unpacks=True)
+@bitcast.proof_rule(unpacks=True, on_wires=regrouped_wires)
 def _bitcast_rule(proving: Proving, x: Table, *, dtype: DType) -> Table:
     bits = encodings.unpacked(proving.system, x, proving.types[0].dtype)
     return encodings.packed(reshaped(bits, [*proving.result.shape, dtype.bit_width]), dtype)

@@ -15,6 +15,7 @@ from ..engine.types.descriptor import Descriptor
 from ..engine.types.dtypes import AFFINE, BIT, DTYPES, GHASH, DType
 from ..engine.types.symbolic import Dim
 from . import exact
+from .circuits.words import Wires
 from .exact import INT64, widened
 from .forms import combined
 from .registry import op
@@ -187,7 +188,11 @@ def _where(expanding: Expanding, condition: View, a: View, b: View) -> View:
     return elementwise("select", dtype, condition, a, b)
 
 
-@where.proof_rule()
+def _chosen(condition: Wires, a: Wires, b: Wires) -> Wires:
+    return b ^ (Wires(a.circuit, condition.bits * a.width) & (a ^ b))
+
+
+@where.proof_rule(on_words=_chosen)
 def _where_rule(proving: Proving, condition: Table, *sides: Table) -> Table:
     pairs = zip(sides, proving.types[1:], strict=True)
     return gadgets.select(

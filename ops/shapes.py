@@ -6,6 +6,8 @@ from math import prod
 from operator import or_
 from typing import Any
 
+import numpy as np
+
 from ..engine.base.errors import Fault
 from ..engine.files import numbers
 from ..engine.graph import layout, loops
@@ -27,6 +29,7 @@ from .statements.gathering import gathered
 from .statements.proving import Proving
 from .statements.reshaping import reshaped
 from .statements.tables import Table
+from .statements.wiring import WireArray, padded_wires, regrouped_wires
 
 _AXIS = Attribute("integer", "Counted from the end where negative.")
 
@@ -83,7 +86,7 @@ def _reshape(_: Expanding, x: View, *, shape: Sequence[int]) -> View:
     return layout.reshape(x, [x.size // -prod(shape) if extent == -1 else extent for extent in shape])
 
 
-@reshape.proof_rule(inverse=lambda table, operand, shape: reshaped(table, operand.shape))
+@reshape.proof_rule(inverse=lambda table, operand, shape: reshaped(table, operand.shape), on_wires=regrouped_wires)
 def _reshape_rule(proving: Proving, x: Table, *, shape: Sequence[int]) -> Table:
     return proving.viewed(lambda table: reshaped(table, proving.result.shape + table.shape[x.rank :]), x)
 
@@ -99,21 +102,29 @@ def transpose(_: Typing, x: Descriptor, *, axes: Sequence[Dim] | None = None) ->
 transpose.expansion(lambda _, x, axes: x.transpose(axes))
 
 
-def _clipped(index: Dim, length: Dim) -> Dim:
-    if all(coefficient < 0 for _, coefficient in symbolic.terms(index)):
-        return symbolic.maximum(length + index, 0)
-    return index and symbolic.minimum(index, length)
-
-
 def _transposed_back(x: Table, _: Descriptor, *, axes: Sequence[int] | None) -> Table:
     return tables.transposed(x, [tables.axis_order(x.rank, axes).index(axis) for axis in range(x.rank)])
 
 
-@transpose.proof_rule(inverse=_transposed_back)
+def _transposed_wires(_: Sequence[int], x: WireArray, *, axes: Sequence[int] | None) -> WireArray:
+    return x.transpose([*tables.axis_order(x.ndim - 1, axes), x.ndim - 1])
+
+
+def _leaves_the_batch_in_place(batch_rank: int, _: DType, result: View, *, axes: Sequence[int] | None) -> bool:
+    return tables.axis_order(result.rank, axes)[:batch_rank] == list(range(batch_rank))
+
+
+@transpose.proof_rule(inverse=_transposed_back, on_wires=_transposed_wires, stays_wired=_leaves_the_batch_in_place)
 def _transpose_rule(proving: Proving, x: Table, *, axes: Sequence[int] | None) -> Table:
     return proving.viewed(
         lambda table: tables.transposed(table, [*tables.axis_order(x.rank, axes), *range(x.rank, table.rank)]), x
     )
+
+
+def _clipped(index: Dim, length: Dim) -> Dim:
+    if all(coefficient < 0 for _, coefficient in symbolic.terms(index)):
+        return symbolic.maximum(length + index, 0)
+    return index and symbolic.minimum(index, length)
 
 
 @op(
@@ -136,7 +147,13 @@ def _slice(_: Expanding, x: View, *, axis: int, start: int, stop: int | None) ->
     return x.slice(*slice(start, stop).indices(x.shape[axis])[:2], axis)
 
 
-@slice_.proof_rule()
+def _sliced_wires(shape: Sequence[int], x: WireArray, *, axis: int, start: int, stop: int | None) -> WireArray:
+    if x.shape == shape:  # as along the batch, where wires have the extent 1
+        return x
+    return x[(slice(None),) * (axis % (x.ndim - 1)) + (slice(start, stop),)]
+
+
+@slice_.proof_rule(on_wires=_sliced_wires)
 def _slice_rule(proving: Proving, x: Table, *, axis: int, start: int, stop: int | None) -> Table:
     first, end, _ = slice(start, stop).indices(x.shape[axis])
     return proving.viewed(lambda table: tables.sliced(table, axis % x.rank, first, end), x)
@@ -163,7 +180,10 @@ def concat(typing: Typing, a: Descriptor, *more: Descriptor, axis: Dim = 0) -> D
 concat.expansion(lambda _, *parts, axis: layout.concat(parts, axis))
 
 
-@concat.proof_rule()
+@concat.proof_rule(
+    on_wires=lambda _, *parts, axis: np.concatenate(parts, axis % (parts[0].ndim - 1)),
+    stays_wired=lambda batch_rank, _, result, axis: axis % result.rank >= batch_rank,
+)
 def _concat_rule(proving: Proving, *parts: Table, axis: int) -> Table:
     return proving.viewed(lambda *own: tables.concatenated(own, axis % parts[0].rank), *parts)
 
@@ -182,7 +202,7 @@ def pad(_: Typing, x: Descriptor, *, shape: Sequence[Dim]) -> Descriptor:
 pad.expansion(lambda _, x, shape: layout.pad(x, shape))
 
 
-@pad.proof_rule()
+@pad.proof_rule(on_wires=padded_wires)
 def _pad_rule(proving: Proving, x: Table, *, shape: Sequence[int]) -> Table:
     def padded(table: Table) -> Table:
         for axis, extent in enumerate(shape):

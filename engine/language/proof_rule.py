@@ -17,8 +17,14 @@ class ProofRule:
     computes: bool = False
     # Whether it is proven as a Boolean circuit, which needs the binary field whatever its types.
     is_boolean: bool = False
-    # Of such an op that works word by word: `on_words(*words of wires, **attributes)`, which takes `lower`'s place.
+    # Of an op that works word by word: `on_words(*words of wires, **attributes)`, which takes `lower`'s place. Unless
+    # the op `is_boolean`, it does so only where the operands after the first are words of the result's type.
     on_words: Callable[..., Any] | None = None
+    # Of a view that can stay inside a circuit: `on_wires(the shape of its wires, *operands' wires, **attributes)`.
+    on_wires: Callable[..., Any] | None = None
+    # Of such a view that cannot always: `stays_wired(the batch's rank, the operand's type, the result, **attributes)`.
+    # The result starts with the batch's extents, and each instance must keep its wires to itself.
+    stays_wired: Callable[..., bool] | None = None
     # `reach(*bounds of the integer operands, **attributes)` is at least the size of any integer in its identities.
     reach: Callable[..., int] | None = None
     # Whether it only shows that its operand is small, so that the operand's type may be too wide for the field.

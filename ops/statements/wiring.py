@@ -16,7 +16,7 @@ from ...engine.graph.node import View
 from ...engine.graph.primitives import Constant, Shape
 from ...engine.language.definition import NodeDefinition, Reference
 from ...engine.language.typecheck import Typed
-from ...engine.types.dtypes import BIT, DType, Kind
+from ...engine.types.dtypes import BIT, Kind
 from ..circuits.circuit import Circuit
 from ..circuits.words import Wires
 from . import encodings, tables
@@ -59,36 +59,13 @@ class Wired(NamedTuple):
     wires: WireArray
 
 
-def _regrouped(shape: Shape, x: WireArray, /, **_: object) -> WireArray:
+def regrouped_wires(shape: Shape, x: WireArray, /, **_: object) -> WireArray:
     return x.reshape(shape)
 
 
-def _padded(shape: Shape, x: WireArray, /, **_: object) -> WireArray:
+def padded_wires(shape: Shape, x: WireArray, /, **_: object) -> WireArray:
+    """Wire 0 is the constant 0."""
     return np.pad(x, [(0, new - old) for new, old in zip(shape, x.shape, strict=True)])
-
-
-def _sliced(shape: Shape, x: WireArray, *, axis: int, start: int, stop: int | None) -> WireArray:
-    if x.shape == shape:
-        return x
-    return x[(slice(None),) * (axis % (x.ndim - 1)) + (slice(start, stop),)]
-
-
-# How each view moves wires. It gets the shape of the result's wires.
-_VIEWS: Mapping[str, Callable[..., WireArray]] = {
-    "reshape": _regrouped,
-    "unpack": _regrouped,
-    "pack": _regrouped,
-    "bitcast": _regrouped,
-    "pad": _padded,
-    "cast": _padded,
-    "slice": _sliced,
-    "transpose": lambda _, x, axes: x.transpose([*tables.axis_order(x.ndim - 1, axes), x.ndim - 1]),
-    "concat": lambda _, *parts, axis: np.concatenate(parts, axis % (parts[0].ndim - 1)),
-}
-
-
-def _chosen(condition: Wires, a: Wires, b: Wires) -> Wires:
-    return b ^ (Wires(a.circuit, condition.bits * a.width) & (a ^ b))
 
 
 class Wiring:
@@ -110,14 +87,13 @@ class Wiring:
             return False
         operand_types = [self.typed.types[operand].dtype for operand in node.operands]
         is_of_words = result.dtype.kind is Kind.UNSIGNED and set(operand_types[1:]) == {result.dtype}
-        function = _chosen if node.op.name == "where" and is_of_words else rule.on_words
-        if function:
-            self.wired[reference] = self._elementwise(function, node, result, attributes)
-        elif node.op.name in _VIEWS and (region := self._region_of(node, result)):
-            if not _keeps_the_batch(node.op.name, len(region.batch), operand_types[0], result, attributes):
+        if rule.on_words and (rule.is_boolean or is_of_words):
+            self.wired[reference] = self._elementwise(rule.on_words, node, result, attributes)
+        elif rule.on_wires and (region := self._region_of(node, result)):
+            if rule.stays_wired and not rule.stays_wired(len(region.batch), operand_types[0], result, **attributes):
                 return False
             operands = [self._wires(region, operand, self.values[operand].rank) for operand in node.operands]
-            wires = _VIEWS[node.op.name](_wire_shape(region, result), *operands, **attributes)
+            wires = rule.on_wires(_wire_shape(region, result), *operands, **attributes)
             self.wired[reference] = Wired(region, wires)
         return reference in self.wired
 
@@ -177,12 +153,3 @@ class Wiring:
 
 def _wire_shape(region: Region, x: View) -> Shape:
     return (1,) * len(region.batch) + x.shape[len(region.batch) :] + (x.dtype.bit_width,)
-
-
-def _keeps_the_batch(op: str, batch_rank: int, source: DType, result: View, attributes: Mapping[str, Any]) -> bool:
-    """For a view whose result starts with the batch's extents: whether it leaves each instance's wires to itself."""
-    if op == "transpose":
-        return tables.axis_order(result.rank, attributes["axes"])[:batch_rank] == list(range(batch_rank))
-    if op == "concat":
-        return bool(attributes["axis"] % result.rank >= batch_rank)
-    return op != "cast" or (source.kind is not Kind.SIGNED and result.dtype.is_integer)

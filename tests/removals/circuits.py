@@ -46,7 +46,7 @@ REMOVALS = {
     ),
     "circuit: a view stays within an instance": never(
         "ops/statements/wiring.py",
-        "not _keeps_the_batch(node.op.name, len(region.batch), operand_types[0], result, attributes)",
+        "rule.stays_wired and not rule.stays_wired(len(region.batch), operand_types[0], result, **attributes)",
         "test_wiring.py::test_a_view_of_words_is_what_it_is_outside_a_statement[equal extents]",
         False,
     ),
