@@ -25,6 +25,7 @@ from ..relations.relation import derive
 from ..relations.samples import samples
 from ..running.caveats import Checked
 from ..running.expand import expand
+from ..running.instances import require_conditions
 
 if TYPE_CHECKING:
     import networkx
@@ -149,11 +150,14 @@ class LoadedPipeline:
 
     def _check(self, params: Params, dims: Dims, specs: Specs) -> Typed:
         """The symbolic check again, with whatever is known of the data."""
-        definition = self._with(params, as_part=self._is_part).definition
+        symbolic = self._with(params, as_part=self._is_part)
+        definition = symbolic.definition
         binding = Binding(definition, dims or {}, specs or {})
         typed = check_symbolically(definition, binding.dims, binding.descriptors)
         if typed.faults:
             raise PipelineError(typed.faults)
+        if definition.version >= 2 and binding.dims:
+            require_conditions(symbolic, typed)
         return typed
 
     @safe_to_fork

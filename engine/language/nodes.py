@@ -13,7 +13,7 @@ from .derived import Derivation
 from .document import Located
 from .formulas import Names, read_formula
 from .op import Op
-from .reading import Faults, Misplaced, identifier, one_of, typed
+from .reading import Faults, Misplaced, identifier, one_of, plain_data, typed
 from .size import Size
 from .structure import REPEAT, Repeated, TypedCall, Writer
 
@@ -182,7 +182,7 @@ def _as_formula(callee: str, call: Call, given: Located) -> str:
 
 
 def _spelt(item: Located) -> str:
-    return f"[{', '.join(map(_spelt, item.value))}]" if isinstance(item.value, list) else str(item.value)
+    return f"[{', '.join(map(_spelt, item.value))}]" if isinstance(item.value, list) else str(plain_data(item))
 
 
 def _operand_names(op: Op, item: Located) -> list[str]:

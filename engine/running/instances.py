@@ -173,11 +173,11 @@ def concrete(symbolic: Typed, binding: Binding) -> Typed:
         given = abridged([f"{name}: {spec}" for name, spec in binding.specs.items()])
         raise InputError(f"the pipeline cannot take {given}", *lines_of(PipelineError(typed.faults)))
     if typed.definition.version >= 2:
-        _require_conditions(symbolic, typed)
+        require_conditions(symbolic, typed)
     return typed
 
 
-def _require_conditions(symbolic: Typed, typed: Typed) -> None:
+def require_conditions(symbolic: Typed, typed: Typed) -> None:
     """What `check` says that the data must have. An extent of 1 would else broadcast, and prove something smaller."""
     inputs = typed.definition.inputs
     if any(len(declared.dtypes) > 1 or declared.extents is None for declared in inputs.values()):

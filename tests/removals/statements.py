@@ -136,7 +136,7 @@ REMOVALS = {
     "public operand of gather": skip("ops/shapes.py", "expanding.require(", of_public("gather")),
     "statements meet their conditions": skip(
         "engine/running/instances.py",
-        "_require_conditions(symbolic, typed)",
+        "require_conditions(symbolic, typed)",
         "test_statements.py::test_a_prover_cannot_broadcast_where_check_asks_for_equal_sizes[one type]",
     ),
     "statements have one field": never(

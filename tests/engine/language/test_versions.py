@@ -152,3 +152,11 @@ def test_a_builder_writes_version_2():
     builder.param("nonce", "", required=True)
     definition = builder.build()._default.definition
     assert (definition.version, definition.proof.security, definition.required) == (2, 110, ["nonce"])
+
+
+def test_check_refuses_dimensions_that_only_broadcasting_would_excuse():
+    inputs = {name: {"dtype": "int8", "shape": [dim]} for name, dim in ("an", "bm")}
+    pipeline = proofloom.Pipeline.from_dict({"version": 2, "inputs": inputs, "nodes": {"y": "a + b"}, "outputs": ["y"]})
+    assert not pipeline.check(dims={"n": 4, "m": 4}).conditions
+    with pytest.raises(proofloom.InputError, match="the data must have"):
+        pipeline.check(dims={"n": 1, "m": 4})

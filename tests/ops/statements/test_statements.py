@@ -365,7 +365,7 @@ def test_a_prover_cannot_broadcast_where_check_asks_for_equal_sizes(monkeypatch,
     pipeline = proofloom.Pipeline.from_dict({"version": 2, "inputs": inputs, "nodes": nodes, "outputs": ["y"]})
     public = {"t": [10] * 4}
     with monkeypatch.context() as patch:
-        patch.setattr(instances, "_require_conditions", lambda *_: None)
+        patch.setattr(instances, "require_conditions", lambda *_: None)
         proof = pipeline.run(public | {"x": np.array([10], np.uint8)}).proof
     with pytest.raises(proofloom.Rejected, match="must have n = 4"):
         pipeline.verify(proof, public)
