@@ -5,7 +5,9 @@ from operator import mul
 from typing import NamedTuple
 
 from ..engine.graph import algebra, layout
-from ..engine.graph.loops import constant, elementwise, mapped
+from ..engine.graph.formula import Reusable, Term
+from ..engine.graph.loops import constant, mapped
+from ..engine.graph.memo import remembered
 from ..engine.graph.node import View
 from ..engine.language.op import Expanding
 from ..engine.types.dtypes import BIT, UINT8, DType
@@ -24,6 +26,7 @@ def variable_count(table: View) -> int:
     return sum(map(log2, table.shape))
 
 
+@remembered
 def ones(dtype: DType, shape: tuple[int, ...] = ()) -> View:
     return constant(dtype, (), (1).to_bytes(dtype.buffer_size(1), "little")).broadcast(shape)
 
@@ -38,12 +41,20 @@ def product_table(when_clear: View, when_set: View) -> View:
         low = product_table(when_clear.slice(0, half), when_set.slice(0, half))
         high = product_table(when_clear.slice(half, count), when_set.slice(half, count))
         return algebra.mul(high.unsqueeze(1), low).reshaped([1 << count, *batch])
-    index_bits = constant(BIT, (_DIRECT_VARIABLES, 8, *[1] * len(batch)), bytes([0xAA, 0xCC, 0xF0]))
-    factors = (
-        elementwise("select", when_set.dtype, index_bits.at(j).slice(0, 1 << count), when_set.at(j), when_clear.at(j))
-        for j in range(count)
-    )
-    return reduce(algebra.mul, factors)
+    bits = _index_bits(len(batch)).slice(0, 1 << count, axis=1)
+    operands = (x.at(j) for j in range(count) for x in (bits, when_set, when_clear))
+    return mapped(Reusable(_chosen_product), when_set.dtype, *operands)
+
+
+@remembered
+def _index_bits(further_axes: int) -> View:
+    """Row j has bit j of each number below 8."""
+    return constant(BIT, (_DIRECT_VARIABLES, 8, *[1] * further_axes), bytes([0xAA, 0xCC, 0xF0]))
+
+
+def _chosen_product(*terms: Term) -> Term:
+    triples = zip(terms[::3], terms[1::3], terms[2::3], strict=True)
+    return reduce(mul, (when_set.where(bit, when_clear) for bit, when_set, when_clear in triples))
 
 
 def outer_product(high: View, low: View) -> View:
@@ -51,8 +62,13 @@ def outer_product(high: View, low: View) -> View:
     return layout.flatten(algebra.mul(high.unsqueeze(1), low))
 
 
+@remembered
 def eq_table(point: View) -> View:
-    return product_table(mapped(lambda z: z.constant(1) - z, point.dtype, point), point)
+    return product_table(mapped(Reusable(_complement), point.dtype, point), point)
+
+
+def _complement(z: Term) -> Term:
+    return z.constant(1) - z
 
 
 def eq_entries(point: View, start: int, stop: int) -> View:
@@ -70,13 +86,27 @@ def eq_factors(x: View, y: View) -> View:
     """`x y + (1 - x)(1 - y)`: for two points, the product of these is either's eq table at the other."""
     if x.dtype.is_binary_field:
         return algebra.add(algebra.add(x, y), 1)
-    return mapped(lambda a, b: a * b + a * b - a - b + 1, x.dtype, x, y)
+    return mapped(Reusable(_eq_factor), x.dtype, x, y)
+
+
+def _eq_factor(a: Term, b: Term) -> Term:
+    return a * b + a * b - a - b + 1
 
 
 def product_of(vector: View) -> View:
     if not vector.size:
         return ones(vector.dtype)
-    return mapped(lambda *terms: reduce(mul, terms), vector.dtype, *map(vector.at, range(vector.size)))
+    return mapped(Reusable(_product), vector.dtype, *map(vector.at, range(vector.size)))
+
+
+def _product(*terms: Term) -> Term:
+    return reduce(mul, terms)
+
+
+@remembered
+def eq_at(x: View, y: View) -> View:
+    """One point's eq table at the other."""
+    return product_of(eq_factors(x, y))
 
 
 def fold_last_axis(table: View, point: View) -> View:
@@ -120,8 +150,7 @@ def value_at(expanding: Expanding, table: View, point: View) -> View:
     known = expanding.kept.get(table)
     if not isinstance(known, EqTable) or table.dtype is not point.dtype:
         return evaluate(table, point)
-    factors = eq_factors(known.point, point)
-    return product_of(factors)
+    return eq_at(known.point, point)
 
 
 def flat_table(x: View) -> View:

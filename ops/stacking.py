@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from ..engine.graph import algebra, layout
 from ..engine.graph.loops import constant, listed
+from ..engine.graph.memo import remembered
 from ..engine.graph.node import View
 from ..engine.types.bounds import Bounds
 from ..engine.types.dtypes import DType
 from .exact import narrowest, widened
-from .multilinear import eq_factors, flat_table, log2, ones, product_of, variable_count
+from .multilinear import eq_table, flat_table, log2, ones, variable_count
+
+_SHARED_VARIABLES = 6
 
 
 class Block(NamedTuple):
@@ -38,6 +41,7 @@ def stack_blocks(variables: Sequence[int]) -> tuple[int, list[Block]]:
     return log2(end), [blocks[position] for position in range(len(variables))]
 
 
+@remembered
 def zeros(dtype: DType, count: int) -> View:
     return constant(dtype, (), bytes(dtype.buffer_size(1))).broadcast((count,))
 
@@ -78,8 +82,16 @@ def _in_one_type(tensors: Sequence[View], field: DType) -> Sequence[View]:
     return [algebra.embed(tensor, field) for tensor in tensors]
 
 
+@remembered
 def _bits(number: int, field: DType, count: int) -> View:
     return listed(field, [number >> place & 1 for place in range(count)])
+
+
+def _eq_entry(point: View, index: int) -> View:
+    """From the eq tables of a few coordinates at a time, which all blocks share."""
+    parts = (point.slice(at, min(at + _SHARED_VARIABLES, point.size)) for at in range(0, point.size, _SHARED_VARIABLES))
+    entries = (eq_table(x).at((index >> n * _SHARED_VARIABLES) % (1 << x.size)) for n, x in enumerate(parts))
+    return reduce(algebra.mul, entries)
 
 
 def on_block(point: View, block: Block) -> tuple[View, View]:
@@ -87,7 +99,7 @@ def on_block(point: View, block: Block) -> tuple[View, View]:
     if point.size == block.variables:
         return ones(point.dtype), point
     own, beyond = point.slice(0, block.variables), point.slice(block.variables, point.size)
-    return product_of(eq_factors(_bits(block.number, point.dtype, beyond.size), beyond)), own
+    return _eq_entry(beyond, block.number), own
 
 
 def widened_point(point: View, block: Block, variables: int) -> tuple[View, Block]:

@@ -11,8 +11,8 @@ from math import log2
 from typing import NamedTuple
 
 from ..engine.graph import algebra, layout
-from ..engine.graph.formula import Term, loads
-from ..engine.graph.loops import carrier, constant, mapped, stored_and_summed
+from ..engine.graph.formula import Reusable, Term
+from ..engine.graph.loops import StoredAndSummed, constant, mapped, stored_and_summed
 from ..engine.graph.node import View, scope
 from ..engine.language.expressions import Polynomial
 from ..engine.proof.channel import Channel
@@ -53,6 +53,8 @@ class Univariate:
 
 
 Summand = Callable[..., Univariate]
+# A round's terms, from the tables' lines and the other operands' elements. It reads nothing else that may change.
+Sums = Callable[[list[Univariate], list[Term]], Sequence[Term]]
 
 
 def summand_of(polynomial: Polynomial, names: Sequence[str], field: DType) -> Summand:
@@ -90,26 +92,13 @@ def _pairs(values: Sequence[Term]) -> list[Univariate]:
     return [_line(low, high) for low, high in zip(values[::2], values[1::2], strict=True)]
 
 
-def _elements(views: Sequence[View], field: DType) -> tuple[list[View], list[Term]]:
-    """The views as operands, and their elements: bits as they are, and integers in the field."""
-    operands = [algebra.loadable(view) for view in views]
-    terms = loads([carrier(operand.dtype) for operand in operands])
-    return operands, [
-        t if v.dtype is BIT else algebra.embedded(t, v.dtype, field) for t, v in zip(terms, views, strict=True)
-    ]
-
-
 def halves_of(views: Sequence[View]) -> list[View]:
     """The even and the odd entries of each."""
     return [layout.blocks(view, 2).at(side, 1) for view in views for side in (0, 1)]
 
 
 def fold_and_sum(
-    halves: Sequence[View],
-    challenge: View | None,
-    others: Sequence[View],
-    sums: Callable[[list[Univariate], list[Term]], Sequence[Term]],
-    field: DType,
+    halves: Sequence[View], challenge: View | None, others: Sequence[View], sums: Sums, field: DType
 ) -> tuple[Sequence[View], View]:
     """In one pass, fold the tables by the last round's challenge and sum this round's terms.
 
@@ -120,22 +109,45 @@ def fold_and_sum(
     if challenge:
         quarters = halves_of(halves)  # of each table, the entries 0, 2, 1 and 3 of each four
         views = [challenge, *(quarters[at + k] for at in range(0, len(quarters), 4) for k in (0, 2, 1, 3))]
-    operands, terms = _elements([*others, *views], field)
-    fixed, entries = terms[: len(others)], terms[len(others) :]
-    folded: list[Term] = []
-    if challenge:
-        entries = folded = [line.at(entries[0]) for line in _pairs(entries[1:])]
-    stored, summed = stored_and_summed(folded, [term.to(field) for term in sums(_pairs(entries), fixed)], operands)
+    views = [*others, *views]
+    formula = Reusable(_round, (sums, tuple(view.dtype for view in views), len(others), bool(challenge), field))
+    stored, summed = stored_and_summed(formula, [algebra.loadable(view) for view in views])
     return stored or halves, summed
+
+
+def _round(sums: Sums, types: Sequence[DType], others: int, folds: bool, field: DType, *loads: Term) -> StoredAndSummed:
+    """Bits stay as they are, and integers go into the field."""
+    terms = [x if dtype is BIT else algebra.embedded(x, dtype, field) for x, dtype in zip(loads, types, strict=True)]
+    fixed, entries = terms[:others], terms[others:]
+    folded: list[Term] = []
+    if folds:
+        entries = folded = [line.at(entries[0]) for line in _pairs(entries[1:])]
+    return folded, [term.to(field) for term in sums(_pairs(entries), fixed)]
 
 
 def last_fold(halves: Sequence[View], challenge: View) -> list[View]:
     field = challenge.dtype
     sides = [algebra.embed(half, field) for half in halves]
-    return [
-        mapped(lambda r, low, high: _line(low, high).at(r), field, challenge, low, high)
-        for low, high in zip(sides[::2], sides[1::2], strict=True)
-    ]
+    pairs = zip(sides[::2], sides[1::2], strict=True)
+    return [mapped(Reusable(_line_at), field, challenge, low, high) for low, high in pairs]
+
+
+def _line_at(r: Term, low: Term, high: Term) -> Term:
+    return _line(low, high).at(r)
+
+
+def _polynomial_at(r: Term, *coefficients: Term) -> Term:
+    return Univariate(coefficients).at(r)
+
+
+@dataclass(frozen=True)
+class _RoundPolynomial:
+    """Equal for equal summands, so that their rounds are traced once."""
+
+    summand: Summand
+
+    def __call__(self, lines: list[Univariate], constants: list[Term]) -> Sequence[Term]:
+        return self.summand(*lines, *(Univariate([constant]) for constant in constants)).coefficients
 
 
 def sumcheck_round(channel: Channel, claim: View, coefficients: View, grinding: int = 0) -> tuple[View, View]:
@@ -150,9 +162,7 @@ def sumcheck_round(channel: Channel, claim: View, coefficients: View, grinding: 
     channel.note_security(log2(field.order / max(sent.size - 1, 1)))
     channel.grind(grinding)
     challenge = channel.challenge(field)
-    return challenge, mapped(
-        lambda r, *c: Univariate(c).at(r).to(field), field, challenge, *map(sent.at, range(sent.size))
-    )
+    return challenge, mapped(Reusable(_polynomial_at), field, challenge, *map(sent.at, range(sent.size)))
 
 
 def sumcheck(
@@ -175,9 +185,7 @@ def sumcheck(
     if not rounds:
         return Reduced(constant(field, [0], b""), claim, [algebra.embed(table, field) for table in tables])
 
-    def coefficients_of(lines: list[Univariate], constants: list[Term]) -> Sequence[Term]:
-        return summand(*lines, *(Univariate([constant]) for constant in constants)).coefficients
-
+    coefficients_of = _RoundPolynomial(summand)
     halves: Sequence[View] = halves_of(tables)
     challenges: list[View] = []
     for number in range(first_round, first_round + rounds):
@@ -197,13 +205,19 @@ def eq_round(channel: Channel, claim: View, z: View, inverse: View, h0: View, h2
     the prover needs z's `inverse`.
     """
     field = z.dtype
-    h1 = mapped(lambda c, h0, h2, inverse: (c - h0) * inverse - h2, field, claim, h0, h2, inverse)
+    h1 = mapped(Reusable(_solved_for_h1), field, claim, h0, h2, inverse)
     sent = channel.send(layout.stack([h1, h2]))
     channel.note_security(log2(field.order / 2))
     r = channel.challenge(field)
-    return r, mapped(
-        lambda c, z, r, h1, h2: c - z * (h1 + h2) + r * (h1 + r * h2), field, claim, z, r, sent.at(0), sent.at(1)
-    )
+    return r, mapped(Reusable(_next_claim), field, claim, z, r, sent.at(0), sent.at(1))
+
+
+def _solved_for_h1(claim: Term, h0: Term, h2: Term, inverse: Term) -> Term:
+    return (claim - h0) * inverse - h2
+
+
+def _next_claim(claim: Term, z: Term, r: Term, h1: Term, h2: Term) -> Term:
+    return claim - z * (h1 + h2) + r * (h1 + r * h2)
 
 
 def sumcheck_under_eq(
@@ -211,7 +225,7 @@ def sumcheck_under_eq(
     claim: View,
     point: View,
     tables: Sequence[View],
-    sums: Callable[[list[Univariate], list[Term]], Sequence[Term]],
+    sums: Sums,
     rounds: int,
     outer: View | None = None,
 ) -> Reduced:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from ...engine.devices.backend import Buffer, MemoryPlan
 from ...engine.graph import primitives
+from ...engine.graph.expr import Expr
 from ...engine.graph.extensions import lowered
 from ...engine.graph.node import Node
 from ...engine.types.dtypes import T5, T6, T7, DType
 from ._native import Type
 
 if TYPE_CHECKING:
-    from ._native import Program, _Location, _Loop, _MsmShape
+    from ._native import Program, _Instruction, _Location, _Loop, _MsmShape
 
 
 def add_step(program: Program, node: Node, plan: MemoryPlan) -> None:
@@ -73,13 +74,17 @@ def _locations(node: Node, buffers: Mapping[Node, Buffer]) -> list[_Location]:
     return [(buffers[view.source].slot, view.byte_offset) for view in node.inputs]
 
 
+@lru_cache(maxsize=1024)
+def _instructions(expr: Expr) -> Sequence[_Instruction]:
+    return tuple((op, _type(dtype), args, _words(value)) for op, dtype, args, value in expr)
+
+
 def _loop(loop: primitives.Loop, node: Node, buffers: Mapping[Node, Buffer]) -> _Loop:
-    expr = [(op, _type(dtype), args, _words(value)) for op, dtype, args, value in loop.expr]
     operands = [
         (buffers[view.source].slot, view.offset, view.shape, view.strides, start)
         for view, start in zip(node.inputs, loop.starts, strict=True)
     ]
-    return expr, loop.space, operands
+    return _instructions(loop.expr), loop.space, operands
 
 
 def _add_dense_step(program: Program, node: Node, buffers: Mapping[Node, Buffer]) -> None:

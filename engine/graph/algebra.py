@@ -34,7 +34,11 @@ def embedded(term: Term, source: DType, target: DType) -> Term:
 
 def embed(x: View, dtype: DType) -> View:
     """The same values in a field or an unsigned type. A negative one wraps around, and one that is too wide is cut."""
-    return x if x.dtype is dtype else mapped(lambda term: embedded(term, x.dtype, dtype), dtype, loadable(x))
+    return x if x.dtype is dtype else mapped(Reusable(_embedding, (x.dtype, dtype)), dtype, loadable(x))
+
+
+def _embedding(source: DType, target: DType, term: Term) -> Term:
+    return embedded(term, source, target)
 
 
 def common_field(a: View, b: View) -> DType:
@@ -45,9 +49,13 @@ def common_field(a: View, b: View) -> DType:
 
 def _in_field(operation: Formula, a: View, b: Operand) -> View:
     if isinstance(b, int):
-        return mapped(lambda x: operation(x, b), a.dtype, a)
+        return mapped(Reusable(_with_number, (operation, b)), a.dtype, a)
     field = common_field(a, b)
     return mapped(Reusable(_converted, (operation, field)), field, a, b)
+
+
+def _with_number(operation: Formula, number: int, x: Term) -> Term:
+    return operation(x, number)
 
 
 def _converted(operation: Formula, field: DType, x: Term, y: Term) -> Term:

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Generic, TypeVar
 
 from ..types.dtypes import BIT, DType
 from .expr import Expr, Instruction, Opcode
@@ -71,16 +72,17 @@ class Term:
 
 
 Formula = Callable[..., Term]
+ResultT = TypeVar("ResultT")
 
 
 @dataclass(frozen=True)
-class Reusable:
+class Reusable(Generic[ResultT]):
     """The formula `function(*settings, *terms)`, for a function that reads nothing else. It is traced once."""
 
-    function: Formula
-    settings: tuple[Hashable, ...]
+    function: Callable[..., ResultT]
+    settings: tuple[Hashable, ...] = ()
 
-    def __call__(self, *terms: Term) -> Term:
+    def __call__(self, *terms: Term) -> ResultT:
         return self.function(*self.settings, *terms)
 
 

@@ -1,10 +1,11 @@
 """Building `map`, `reduce` and `require` nodes over broadcast views."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ..types.dtypes import AFFINE, BIT, CARRIERS, UINT64, DType
 from .expr import Expr, Opcode
-from .formula import Formula, Reusable, Term, flattened, trace
+from .formula import Formula, Reusable, Term, flattened, loads, trace
 from .node import Node, View
 from .primitives import Constant, Map, MapReduce, Primitive, Reduce, Require, Shape
 
@@ -12,6 +13,8 @@ from .primitives import Constant, Map, MapReduce, Primitive, Reduce, Require, Sh
 _LISTED = 256
 
 Operand = View | int
+Positions = tuple[int, ...]
+StoredAndSummed = tuple[Sequence[Term], Sequence[Term]]
 
 
 def carrier(dtype: DType) -> DType:
@@ -69,15 +72,20 @@ def summed(formula: Formula, operands: Sequence[View], axes: Sequence[int] | Non
     return kernel(Reduce(expr, space, starts, len(kept)), views, expr[-1].dtype, space[: len(kept)])
 
 
-def stored_and_summed(
-    stored: Sequence[Term], sums: Sequence[Term], operands: Sequence[View]
-) -> tuple[list[View], View]:
-    """From one pass over vectors: a vector for each stored term, and one of the sums. The terms load these operands."""
+@lru_cache(maxsize=256)
+def _traced_pass(formula: Reusable[StoredAndSummed], types: tuple[DType, ...]) -> tuple[Expr, Positions, Positions]:
+    stored, sums = formula(*loads(types))
+    expr, positions = flattened([*stored, *sums])
+    return expr, positions[: len(stored)], positions[len(stored) :]
+
+
+def stored_and_summed(formula: Reusable[StoredAndSummed], operands: Sequence[View]) -> tuple[list[View], View]:
+    """From one pass over vectors: a vector for each of the formula's stored terms, and one of its sums."""
     (n,) = space = broadcast_shape(*(view.shape for view in operands))
     views = [view.retyped(carrier(view.dtype)).broadcast(space) for view in operands]
-    expr, positions = flattened([*stored, *sums])
-    primitive = MapReduce(expr, space, ((0,),) * len(views), positions[: len(stored)], positions[len(stored) :])
-    out = kernel(primitive, views, sums[0].dtype, [len(stored) * n + len(sums)])
+    expr, stored, sums = _traced_pass(formula, tuple(view.dtype for view in views))
+    primitive = MapReduce(expr, space, ((0,),) * len(views), stored, sums)
+    out = kernel(primitive, views, expr[sums[0]].dtype, [len(stored) * n + len(sums)])
     return [out.slice(at * n, (at + 1) * n) for at in range(len(stored))], out.slice(len(stored) * n, out.size)
 
 

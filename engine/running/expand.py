@@ -9,6 +9,7 @@ from math import inf
 from ..base.errors import InputError, Rejected
 from ..graph import canonical, layout
 from ..graph.calls import Scanned, scan
+from ..graph.memo import remembering
 from ..graph.node import Node, Origin, View, current_origin, originating
 from ..graph.primitives import Input
 from ..language.definition import NodeDefinition, Reference
@@ -107,6 +108,7 @@ def _reveal_outputs(typed: Typed, channel: HidingChannel, values: dict[Reference
             values[reference] = revealed[key] = revealed.get(key) or channel.revealed(values[reference])
 
 
+@remembering()
 def expand(typed: Typed, *, outputs_only: bool = False) -> Protocol:
     """`outputs_only` leaves out what is proven at the end, which is most of a statement and which no output reads."""
     if typed.statements.fields:

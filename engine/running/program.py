@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..base import forks
+from ..base import collector, forks
 from ..base.errors import Error, InputError
 from ..devices.catalog import Selection
 from ..files.changes import unchanged
@@ -52,6 +52,7 @@ class Result:
 class Program:
     """From `Pipeline.compile`. It keeps its memory between runs, and takes runs from several threads in turn."""
 
+    @collector.paused()
     def __init__(
         self,
         instance: Instance,

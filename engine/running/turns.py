@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..base import forks
+from ..base import collector, forks
 from ..planning.plan import Compiled
 from .executor import Executor
 
@@ -21,7 +21,7 @@ class SharedExecutor:
     def executor(self) -> Executor:
         """Made by the first run, so that looking at a plan allocates nothing."""
         if self._executor is None:
-            with forks.postponed():
+            with forks.postponed(), collector.paused():
                 self._executor = Executor(self._compiled.schedule, self._compiled.estimates, timed=self._timed)
         return self._executor
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base import collector
 from ..base.errors import InputError, Rejected, lines_of, unknown_name
 from ..devices.catalog import Selection
 from ..files import sources
@@ -101,6 +102,7 @@ def _require_length(proof: Bytes, expected: int | None) -> None:
 class Verifier:
     """Serves every instance with the same `graph_key`."""
 
+    @collector.paused()
     def __init__(
         self,
         instance: Instance,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 from ..base.arrays import Bytes as Bytes
 from ..base.errors import InputError, unknown_name
@@ -57,11 +58,11 @@ class DType:
     def is_integer(self) -> bool:
         return self.kind in (Kind.UNSIGNED, Kind.SIGNED)
 
-    @property
+    @cached_property
     def is_binary_field(self) -> bool:
         return self.kind is Kind.BINARY_FIELD
 
-    @property
+    @cached_property
     def is_field(self) -> bool:
         return self.kind in (Kind.BINARY_FIELD, Kind.PRIME_FIELD, Kind.EXTENSION_FIELD)
 

@@ -14,7 +14,7 @@ from ...engine.graph import algebra, layout
 from ...engine.graph.node import View
 from ...engine.types.dtypes import GHASH, UINT8
 from ..bits import monomials
-from ..multilinear import eq_factors, eq_table, ones, product_table
+from ..multilinear import eq_at, eq_table, ones, product_table
 from ..stacking import Block, on_block, placed
 
 
@@ -53,8 +53,8 @@ class EqWeights:
     scale: View
 
     def folded(self, challenges: View) -> EqWeights:
-        matches = eq_factors(self.point.slice(0, challenges.size), challenges)
-        return EqWeights(_after(self.point, challenges.size), _product_of_rows(self.scale, matches))
+        match = eq_at(self.point.slice(0, challenges.size), challenges)
+        return EqWeights(_after(self.point, challenges.size), algebra.mul(self.scale, match))
 
     def scaled(self, factor: View) -> EqWeights:
         return EqWeights(self.point, algebra.mul(self.scale, factor))

@@ -8,8 +8,9 @@ import heapq
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 from ...engine.graph import algebra, layout
 from ...engine.graph.loops import constant, listed
@@ -18,7 +19,7 @@ from ...engine.proof.channel import Channel
 from ...engine.types.dtypes import DType
 from ..multilinear import log2, ones, variable_count
 from ..schemes import Scheme
-from ..sumcheck import sumcheck
+from ..sumcheck import Univariate, sumcheck
 from .tables import Committed, Linear, Product, Table
 from .weights import Factor, Run, Weights, contracted, weighted_total
 
@@ -26,6 +27,28 @@ from .weights import Factor, Run, Weights, contracted, weighted_total
 # each step back.
 _MOST_TERMS = 8
 Terms = Sequence[Weights]
+
+
+class _WeightedSum(NamedTuple):
+    """A table's entries under the sum of some weights."""
+
+    values: View
+    terms: Terms
+
+    def along_last_axis(self, field: DType) -> Iterator[tuple[View, View]]:
+        """Pairs of padded vectors, whose inner products add up to it."""
+        axis = self.values.rank - 1
+        length = 1 << log2(self.values.shape[axis])
+        for outer, group in _grouped(self.terms, range(axis), [axis]).items():
+            vector = layout.flatten(contracted(self.values, dict(enumerate(outer))))
+            weights = reduce(algebra.add, (term.table([length]) for term in group))
+            yield algebra.embed(layout.pad(vector, [length]), field), weights
+
+    def with_last_axis_at(self, point: View) -> "_WeightedSum":
+        axis = self.values.rank - 1
+        values = contracted(self.values, {axis: Run(point.dtype, point, self.values.shape[axis])}).at(0, axis)
+        terms = [Weights(algebra.mul(scale, factors[axis].at(point)), factors[:axis]) for scale, factors in self.terms]
+        return _WeightedSum(values, terms)
 
 
 class Equation:
@@ -37,6 +60,8 @@ class Equation:
         self._queue: list[tuple[int, Table]] = []
         # The weighted entries of the tables that are left, and these, add up to zero.
         self._known: list[View] = []
+        # Committed tables whose weights are no evaluation, by their axes' numbers of variables.
+        self._waiting: dict[tuple[int, ...], dict[Committed, Terms]] = {}
 
     def add(self, table: Table, weights: Weights) -> None:
         if not table.size:
@@ -77,6 +102,8 @@ class Equation:
                     self._committed(table, terms)
                 else:
                     self._known += [weighted_total(table.values, weights) for weights in terms]
+        while self._waiting:
+            self._open_together(self._waiting.pop(next(iter(self._waiting))))
         if self._known:
             remainder = algebra.total(layout.stack(self._known))
             self.channel.check(remainder, 0, "constraints", "the outputs and the advice are not what the nodes compute")
@@ -88,9 +115,9 @@ class Equation:
 
     def _linear(self, table: Linear, terms: Terms) -> None:
         if len(terms) > _MOST_TERMS:
-            point, value, confirm = self._at_one_point(table, terms)
+            point, (value,), confirm = self._at_one_point([(table, terms)])
             value = self.channel.send(value)
-            confirm(value)
+            confirm([value])
             scale = self.channel.challenge(self.field)
             self._known.append(algebra.neg(algebra.mul(scale, value)))
             terms = [Weights.at_point(scale, point, table.shape)]
@@ -99,7 +126,7 @@ class Equation:
                 self.add(operand, moved)
 
     def _committed(self, table: Committed, terms: Terms) -> None:
-        """An evaluation of a table without padding is opened as it is. All other terms first become one."""
+        """An evaluation of a table without padding is opened as it is. All other terms wait for the end."""
         others = []
         for weights in terms:
             if evaluation := _as_evaluation(weights, table.shape):
@@ -108,40 +135,42 @@ class Equation:
             else:
                 others.append(weights)
         if others:
-            point, _, confirm = self._at_one_point(table, others)
-            confirm(self._opened(table, point))
+            self._waiting.setdefault(tuple(map(log2, table.shape)), {})[table] = others
+
+    def _open_together(self, tables: Mapping[Committed, Terms]) -> None:
+        """A model repeats a few shapes in every layer, so its depth adds no rounds here."""
+        with originating(next(iter(tables)).origin), scope("proof"):
+            point, _, confirm = self._at_one_point(list(tables.items()))
+            confirm([self._opened(table, point) for table in tables])
 
     def _opened(self, table: Committed, point: View) -> View:
         self.commitments[table.commitment] = None
         return table.commitment.claim(self.channel, table.tensor, point)
 
-    def _at_one_point(self, table: Table, terms: Terms) -> tuple[View, View, Callable[[View], None]]:
-        """One short sumcheck for each axis, the last first.
+    def _at_one_point(
+        self, tables: Sequence[tuple[Table, Terms]]
+    ) -> tuple[View, list[View], Callable[[Sequence[View]], None]]:
+        """One short sumcheck for each axis, the last first, for tables that have one shape once they are padded.
 
-        Gives the point, the prover's value there, and the check to make on that value once the verifier has it.
+        Gives the point, the prover's values there, and the check to make on those once the verifier has them.
         """
-        values, coordinates, claim = table.values, [], None
-        for axis in reversed(range(table.rank)):
-            length = 1 << log2(table.shape[axis])
-            vectors, weights = [], []
-            for outer, group in _grouped(terms, range(axis), [axis]).items():
-                vector = layout.flatten(contracted(values, dict(enumerate(outer))))
-                vectors.append(algebra.embed(layout.pad(vector, [length]), self.field))
-                weights.append(reduce(algebra.add, (term.table([length]) for term in group)))
-            tables = [layout.concat(vectors), layout.concat(weights)]
-            claim = claim or self._sent(algebra.dot(tables[0], tables[1]))
+        sums, coordinates, claim = [_WeightedSum(table.values, terms) for table, terms in tables], [], None
+        for axis, extent in reversed(list(enumerate(tables[0][0].shape))):
+            pairs = [pair for each in sums for pair in each.along_last_axis(self.field)]
+            vectors = [layout.concat(side) for side in zip(*pairs, strict=True)]
+            claim = claim or self._sent(algebra.dot(vectors[0], vectors[1]))
             with scope(f"axis{axis}"):
-                point, claim, _ = sumcheck(self.channel, claim, tables, operator.mul, log2(length))
-            terms = [Weights(algebra.mul(scale, factors[axis].at(point)), factors[:axis]) for scale, factors in terms]
-            values = contracted(values, {axis: Run(self.field, point, values.shape[axis])}).at(0, axis)
+                point, claim, _ = sumcheck(self.channel, claim, vectors, operator.mul, log2(extent))
+            sums = [each.with_last_axis_at(point) for each in sums]
             coordinates.append(point)
 
-        def confirm(value: View) -> None:
-            scale = reduce(algebra.add, (term.scale for term in terms))
+        def confirm(values: Sequence[View]) -> None:
+            scales = [reduce(algebra.add, (term.scale for term in each.terms)) for each in sums]
+            total = algebra.dot(layout.stack(values), layout.stack(scales))
             assert claim is not None
-            self.channel.check(algebra.mul(value, scale), claim, "weighted sum", "the table's value does not give it")
+            self.channel.check(total, claim, "weighted sum", "the tables' values do not give it")
 
-        return layout.concat(coordinates), values, confirm
+        return layout.concat(coordinates), [each.values for each in sums], confirm
 
     def _product(self, table: Product, terms: Terms) -> None:
         """One sumcheck, over the axes that both operands have. On another axis, the weights pass to its operand."""
@@ -163,7 +192,7 @@ class Equation:
         tables = [layout.concat([layout.flatten(part) for part in weights])]
         tables += [layout.concat([vector(operand, factors) for factors in groups]) for operand in (a, b)]
         share = self._sent(algebra.dot(algebra.mul(tables[0], tables[1]), tables[2]))
-        point, claim, folded = sumcheck(self.channel, share, tables, lambda w, x, y: w * x * y, sum(map(log2, shape)))
+        point, claim, folded = sumcheck(self.channel, share, tables, _weighted_product, sum(map(log2, shape)))
 
         sent = self.channel.send(layout.stack(folded[1:]))
         scales = [reduce(algebra.add, (term.at(point, shape) for term in group)) for group in groups.values()]
@@ -179,6 +208,10 @@ class Equation:
                 every = tuple(by_number.get(axis, Run(self.field, None, 1)) for axis in range(table.rank))
                 claims.append([(operand, Weights(one, every))])
         self.claim(claims, layout.flatten(sent))
+
+
+def _weighted_product(weight: Univariate, a: Univariate, b: Univariate) -> Univariate:
+    return weight * a * b
 
 
 def _grouped(terms: Terms, outer: Sequence[int], inner: Sequence[int]) -> dict[tuple[Factor, ...], list[Weights]]:

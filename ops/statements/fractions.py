@@ -28,9 +28,13 @@ class Layer(NamedTuple):
         half = self.numerators.size // 2
         return [x.slice(start, start + half) for x in self for start in (0, half)]
 
+    def plus(self, other: "Layer") -> "Layer":
+        (p0, q0), (p1, q1) = self, other
+        return Layer(algebra.add(algebra.mul(p0, q1), algebra.mul(p1, q0)), algebra.mul(q0, q1))
+
     def above(self) -> "Layer":
         p0, p1, q0, q1 = self.halves()
-        return Layer(algebra.add(algebra.mul(p0, q1), algebra.mul(p1, q0)), algebra.mul(q0, q1))
+        return Layer(p0, q0).plus(Layer(p1, q1))
 
 
 class Summed(NamedTuple):

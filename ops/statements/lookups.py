@@ -6,6 +6,8 @@ g is drawn. This needs a characteristic above the number of entries, so no binar
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ...engine.base.errors import Fault
@@ -22,8 +24,10 @@ from .tables import Public, Table
 from .weights import Weights
 
 _MOST_TERMS = 1 << 27
-# A pool's tree is in memory all at once, and is padded to a power of two. So many lookups go into about 8 pools.
-_POOLS, _LEAST_ROOM = 8, 1 << 23
+# A tree is in memory all at once, and is padded to a power of two. So a large pool has up to about 8 trees.
+_TREES, _LEAST_ROOM = 8, 1 << 23
+# A lookup with this much padding is cut into pieces. For less, planning the pieces takes longer than they save.
+_MOST_PADDING = 1 << 17
 
 
 class Entries(NamedTuple):
@@ -54,13 +58,39 @@ def _leaves(entries: Entries) -> int:
     return 1 << variable_count(entries.keys.values)
 
 
+def _pieces(lookup: Lookup) -> Iterator[Lookup]:
+    """Cuts the axis that padding lengthens most, after the greatest power of two that it holds."""
+    keys, rows = lookup.entries
+    if _leaves(lookup.entries) - keys.size < _MOST_PADDING:
+        yield lookup
+        return
+    axis = min(range(keys.rank), key=lambda axis: keys.shape[axis] / (1 << log2(keys.shape[axis])))
+    extent = keys.shape[axis]
+    for start, stop in pairwise([0, 1 << log2(extent) - 1, extent]):
+        entries = Entries(tables.sliced(keys, axis, start, stop), rows and tables.sliced(rows, axis, start, stop))
+        yield from _pieces(lookup._replace(entries=entries, positions=lookup.positions.slice(start, stop, axis)))
+
+
+def _trees(lookups: Sequence[Lookup]) -> list[list[Lookup]]:
+    """The largest first. Their sizes are powers of two, so only the last tree has room left."""
+    room = max(_LEAST_ROOM, 1 << log2(sum(_leaves(lookup.entries) for lookup in lookups) // _TREES + 1))
+    trees: list[list[Lookup]] = []
+    used = room
+    for lookup in sorted(lookups, key=lambda lookup: -_leaves(lookup.entries)):
+        if used >= room:
+            trees.append([])
+            used = 0
+        trees[-1].append(lookup)
+        used += _leaves(lookup.entries)
+    return trees
+
+
 def pooled(lookups: Sequence[Lookup], field: DType, security: int, commit: Callable[[View], Table]) -> Iterator[Pool]:
     """In their order, as many to a pool as its error allows. Padding at most doubles either side."""
     room = min(_MOST_TERMS, field.characteristic - 1, field.order >> security + 1)
-    room = min(room, max(_LEAST_ROOM, 1 << log2(sum(_leaves(lookup.entries) for lookup in lookups) // _POOLS + 1)))
     groups: list[list[Lookup]] = []
     used, seen = 0, set[Entries]()
-    for lookup in lookups:
+    for lookup in chain.from_iterable(map(_pieces, lookups)):
         needed = _leaves(lookup.entries) + (0 if lookup.table in seen else _leaves(lookup.table))
         if not groups or used + needed > room:
             groups.append([])
@@ -97,9 +127,14 @@ def prove(equation: Equation, pool: Pool) -> None:
     def once(keys: Table) -> Table:
         return tables.broadcast(Public(keys.field, ones(UINT8), None), keys.shape)
 
-    looked_up = [(once(lookup.entries.keys), compressed(lookup.entries, lookup.table)) for lookup in pool.lookups]
-    with scope("entries"):
-        left, left_terms = _sum(equation, looked_up, drawn.at(0))
+    sums, left_terms = [], 0
+    for tree in _trees(pool.lookups):
+        looked_up = [(once(lookup.entries.keys), compressed(lookup.entries, lookup.table)) for lookup in tree]
+        with scope("entries"):
+            total, terms = _sum(equation, looked_up, drawn.at(0))
+        sums.append(total)
+        left_terms += terms
+    left = reduce(fractions.Layer.plus, sums)
     with scope("tables"):
         right, right_terms = _sum(equation, [(pool.counts[t], compressed(t, t)) for t in tags], drawn.at(0))
     crossed = algebra.mul(left.numerators, right.denominators), algebra.mul(right.numerators, left.denominators)

@@ -12,9 +12,10 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ...engine.graph import algebra, layout
+from ...engine.graph.memo import remembered
 from ...engine.graph.node import View
 from ...engine.types.dtypes import BIT, UINT8, DType
-from ..multilinear import eq_entries, eq_factors, eq_table, fold_last_axis, log2, ones, product_of
+from ..multilinear import eq_at, eq_entries, eq_table, fold_last_axis, log2, ones
 from ..stacking import zeros
 
 # A run of up to 2^this entries is written out. The verifier's work on a longer one grows as its square root.
@@ -36,6 +37,7 @@ class Run:
         """Whether it is all of an eq table."""
         return self.point is not None and (self.first, self.offset, self.stop) == (0, 0, 1 << self.point.size)
 
+    @remembered
     def vector(self) -> View:
         if self.point is None:
             entries = ones(self.field, (self.stop - self.first,))
@@ -49,14 +51,16 @@ class Run:
         offset = self.offset + start if self.point is not None else 0
         return replace(self, first=first - start, stop=stop - start, offset=offset) if first < stop else None
 
+    @remembered
     def total(self) -> View:
         if self.point is None:
             return algebra.mul(ones(self.field), (self.stop - self.first) % self.field.characteristic)
         return ones(self.field) if self.is_whole else self._times(Run(self.field, None, self.stop))
 
+    @remembered
     def at(self, point: View) -> View:
         if self.point is not None and self.is_whole and self.point.size == point.size:
-            return product_of(eq_factors(self.point, point))
+            return eq_at(self.point, point)
         whole = Run(self.field, point, 1 << point.size)
         return replace(whole, first=self.first, stop=self.stop).total() if self.point is None else self._times(whole)
 

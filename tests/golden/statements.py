@@ -39,6 +39,7 @@ PROOFS = {
     "babybear-small": _own("primes", _random(*"azp"), field="babybear", **SMALL),
     "hyrax": _own("primes", _random(*"azp"), field="bls12_381_fr", scheme="hyrax"),
     "hyrax-hiding": _own("primes", _random(*"azp"), field="bls12_381_fr", scheme="hyrax", **HIDING),
+    "trees-hiding": _own("trees", {name: noise(name, "u1", 3072) // 2 for name in "ab"}, **HIDING),
     "digits": _own("digits", _random("a") | {"f": [1.5, -2.25]}),
     "bits": _own("bits", _random(*"xsv")),
     "words": _own("words", _random(*"xk")),

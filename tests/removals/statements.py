@@ -31,17 +31,22 @@ def refusal(number):
 REMOVALS = {
     "check constraints": skip(EQUATION, "self.channel.check(remainder,", rule("a_false_constraint")),
     "check product": skip(
-        EQUATION, "self.channel.check(total,", rule("a_false_share_that_balances_the_equation[sum(x * x)-product]")
+        EQUATION,
+        'self.channel.check(total, claim, "product"',
+        rule("a_false_share_that_balances_the_equation[sum(x * x)-product]"),
     ),
     "check weighted sum": skip(
         EQUATION,
-        "self.channel.check(algebra.mul(value, scale)",
+        'self.channel.check(total, claim, "weighted sum"',
         rule("a_false_share_that_balances_the_equation[sum(x)-weighted sum]"),
     ),
     "check lookup": skip(LOOKUPS, "channel.check(", rule("a_narrowed_value_that_does_not_fit")),
     "check fractions": skip("ops/statements/fractions.py", "channel.check(", rule("a_false_sum_of_fractions")),
     "check bounds": skip(
         "ops/statements/steps.py", "channel.check(", rule("an_output_that_is_right_only_modulo_the_field")
+    ),
+    "lookups keep each piece": Removal(
+        LOOKUPS, "1 << log2(extent) - 1, extent])", "1 << log2(extent) - 1])", rule("every_piece_and_every_tree_counts")
     ),
     "lookups tell tables apart": Removal(
         LOOKUPS, "shifts.at(tags[table])", "shifts.at(0)", rule("a_row_of_one_table_does_not_serve_for_another")

@@ -23,7 +23,7 @@ from proofloom.engine.devices.catalog import Entry, Selection
 from proofloom.engine.graph import algebra, layout
 from proofloom.engine.graph import primitives as p
 from proofloom.engine.graph.expr import Instruction as I
-from proofloom.engine.graph.formula import loads
+from proofloom.engine.graph.formula import Reusable
 from proofloom.engine.graph.graph import Graph
 from proofloom.engine.graph.loops import constant, mapped, stored_and_summed
 from proofloom.engine.graph.node import Node, View
@@ -346,8 +346,11 @@ def test_a_codeword_larger_than_a_webgpu_binding():
 @pytest.mark.parametrize("name", ["wgsl", "emulated cupy"])
 def test_a_backend_takes_a_loop_over_any_number_of_buffers(rng, name):
     tables = [bulk(rng, GHASH, 5) for _ in range(9)]
-    terms = loads([GHASH] * len(tables))
-    total = reduce(xor, terms)
-    _, sums = stored_and_summed([total], [total * terms[0]], tables)
+
+    def formula(*terms):
+        total = reduce(xor, terms)
+        return [total], [total * terms[0]]
+
+    _, sums = stored_and_summed(Reusable(formula), tables)
     for node in (sums.source, mapped(lambda *terms: reduce(xor, terms), GHASH, *tables).source):
         assert computed(node, usable_backend(name)) == run_node(ReferenceBackend(1), node)

@@ -158,6 +158,7 @@ class Verifier(verifier.Verifier):
     # The backward pass.
 
     def backward_pass(self):
+        waiting = {}
         while self.weights:
             table = max(self.weights, key=lambda table: table.made)
             kinds = self.weights.pop(table)
@@ -168,12 +169,14 @@ class Verifier(verifier.Verifier):
             elif table.pull:
                 self.linear(table, kinds)
             else:
-                self.opened(table, kinds)
+                self.opened(table, kinds, waiting)
+        for tables in waiting.values():
+            self.at_one_point(tables, self.claimed)
         self.require(GHASH, self.known, 0, "constraints")
 
     def linear(self, table, kinds):
         if len(kinds) > 8:
-            point, value = self.at_one_point(table, kinds, lambda _: self.elements(1)[0])
+            point, (value,) = self.at_one_point({table: kinds}, lambda *_: self.elements(1)[0])
             (alpha,) = self.draw_elements(1)
             self.known ^= mul(alpha, value)
             kinds = {at_point(point, table.shape): alpha}
@@ -181,32 +184,36 @@ class Verifier(verifier.Verifier):
             for moved in table.pull(c, factors):
                 self.add(*moved)
 
-    def opened(self, table, kinds):
-        def value(point):
-            whole, _ = self.advice.place(self.system.committed.index(table), point)
-            self.claims.append(Claim(0, whole, self.elements(1)[0]))
-            return self.claims[-1].value
+    def claimed(self, table, point):
+        whole, _ = self.advice.place(self.system.committed.index(table), point)
+        self.claims.append(Claim(0, whole, self.elements(1)[0]))
+        return self.claims[-1].value
 
+    def opened(self, table, kinds, waiting):
         others = {}
         for factors, c in kinds.items():
             if all(factor.is_whole(extent) for factor, extent in zip(factors, table.shape, strict=True)):
-                self.known ^= mul(c, value([z for factor in reversed(factors) for z in factor.point]))
+                self.known ^= mul(c, self.claimed(table, [z for factor in reversed(factors) for z in factor.point]))
             else:
                 others[factors] = c
         if others:
-            self.at_one_point(table, others, value)
+            waiting.setdefault(tuple(padded(table.shape)), {})[table] = others
 
-    def at_one_point(self, table, kinds, value_of):
+    def at_one_point(self, tables, value_of):
+        shape = next(iter(tables)).shape
         (share,) = self.elements(1)
         self.known ^= share
-        point, claim = self.rounds(share, sum(map(log2, table.shape)), "weighted sum")
-        value, coordinates = value_of(point), by_axis(point, table.shape)
-        weight = total(
-            product(c, *(value_at(factor.vector(), own) for factor, own in zip(factors, coordinates, strict=True)))
-            for factors, c in kinds.items()
-        )
-        self.require(GHASH, mul(weight, value), claim, "weighted sum")
-        return point, value
+        point, claim = self.rounds(share, sum(map(log2, shape)), "weighted sum")
+        values, coordinates = [value_of(table, point) for table in tables], by_axis(point, shape)
+        weights = [
+            total(
+                product(c, *(value_at(factor.vector(), own) for factor, own in zip(factors, coordinates, strict=True)))
+                for factors, c in kinds.items()
+            )
+            for kinds in tables.values()
+        ]
+        self.require(GHASH, dot(weights, values), claim, "weighted sum")
+        return point, values
 
 
 class HidingVerifier(hiding.Hiding, Verifier):

@@ -15,7 +15,7 @@ from proofloom.engine.graph.node import current_origin
 from proofloom.engine.proof.channel import Channel
 from proofloom.engine.types.dtypes import GOLDILOCKS
 from proofloom.ops import stacking, sumcheck
-from proofloom.ops.statements import equation, fractions, lowering
+from proofloom.ops.statements import equation, fractions, lookups, lowering
 from proofloom.ops.statements.weights import Weights, weighted_total
 
 P, BIT, GHASH = GOLDILOCKS.modulus, "binary_field_t0", "binary_field_ghash"
@@ -325,3 +325,32 @@ def test_a_public_side_that_is_right_only_modulo_the_field(monkeypatch):
     pipeline, inputs, public = statement(nodes, secret, {"t": ("uint64", [P + 5])}, scheme="ligerito")
     verdict = Tampering(monkeypatch, pipeline, inputs, public).verdict()
     assert isinstance(verdict, proofloom.Rejected), "DID NOT RAISE"
+
+
+def test_every_piece_and_every_tree_counts(monkeypatch):
+    """The 3 by 3 lookup is cut into pieces of 4, 2, 2 and 1 entries, which fill three trees."""
+    monkeypatch.setattr(lookups, "_MOST_PADDING", 1)
+    monkeypatch.setattr(lookups, "_LEAST_ROOM", 4)
+    sizes, prove_sum = [], fractions.prove_sum
+    monkeypatch.setattr(fractions, "prove_sum", lambda c, x: sizes.append(x.numerators.size) or prove_sum(c, x))
+    x, squares = np.arange(9).reshape(3, 3), np.arange(18).reshape(9, 2) ** 2
+    cheat = cheating(monkeypatch, "t[x]", {"x": ("uint4", x)}, {"t": ("int16", squares)})
+    assert cheat.verdict()["y"].tolist() == squares[x].tolist()
+    for entry in range(9):
+        assert_rejected(cheat.verdict((cheat.of_node("r")[0], 2 * entry + 1, 1)), "lookup")
+    assert sizes[:3] == [4, 4, 1]
+
+
+def test_tables_of_one_padded_shape_share_a_sumcheck_and_each_is_opened(monkeypatch):
+    """The commitment holds something else for one of the two, whose place in the equation the prover fills honestly."""
+    groups, at_one_point = [], equation.Equation._at_one_point
+    monkeypatch.setattr(equation.Equation, "_at_one_point", lambda e, x: groups.append(len(x)) or at_one_point(e, x))
+    secret = {"a": ("goldilocks", [1, 2, 3, 4, 5]), "b": ("goldilocks", [1, 2, 3, 4, 5, 6])}
+    pipeline, inputs, _ = statement({"y": "prove(sum(a) + sum(b))"}, secret, scheme="ligerito")
+    assert pipeline.verify(pipeline.run(inputs).proof)["y"].tolist() == 36
+    assert set(groups) == {2}
+    flat_table = stacking.flat_table
+    for size in (5, 6):
+        monkeypatch.setattr(stacking, "flat_table", lambda x, n=size: flat_table(algebra.add(x, int(x.size == n))))
+        with pytest.raises(proofloom.Rejected, match="check 'weighted sum'"):
+            pipeline.verify(pipeline.run(inputs).proof)
