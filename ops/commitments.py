@@ -172,9 +172,16 @@ class _Opening:
             self.commitments[0].settle(self.channel, self.commitments)
 
 
+def _openings(expanding: Expanding) -> list[_Opening]:
+    return [action for _, action in expanding.at_end if isinstance(action, _Opening)]
+
+
+def is_opened(expanding: Expanding, committed: Scheme) -> bool:
+    return any(committed in opening.commitments for opening in _openings(expanding))
+
+
 def settle_at_end(expanding: Expanding, committed: Scheme) -> None:
-    waiting = (action for _, action in expanding.at_end if isinstance(action, _Opening))
-    opening = next((opening for opening in waiting if opening.takes(committed)), None)
+    opening = next((opening for opening in _openings(expanding) if opening.takes(committed)), None)
     if opening is None:
         expanding.defer(_Opening(expanding.channel, [committed]))
     elif committed not in opening.commitments:

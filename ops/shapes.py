@@ -204,13 +204,7 @@ pad.expansion(lambda _, x, shape: layout.pad(x, shape))
 
 @pad.proof_rule(on_wires=padded_wires)
 def _pad_rule(proving: Proving, x: Table, *, shape: Sequence[int]) -> Table:
-    def padded(table: Table) -> Table:
-        for axis, extent in enumerate(shape):
-            if extent > table.shape[axis]:
-                table = tables.concatenated([table, tables.filled(table, 0, axis, extent - table.shape[axis])], axis)
-        return table
-
-    return proving.viewed(padded, x)
+    return proving.viewed(lambda table: tables.padded(table, shape), x)
 
 
 @op(GROUP)

@@ -16,7 +16,4 @@ nodes:
   commitment:         prove(commit(folded))
   point:              challenge(dtype=binary_field_ghash, shape=[nvars(folded)])
   value:              open(commitment, point)
-  # `prove` ignores the commitment's padding, and `open` counts it. So where there is any, its share must be 0.
-  padding_share:      reshape(value - mle_eval(folded, point), shape=[1])
-  zero_padding:       constrain(padding_share[:2**log2(n) - n], 0)
 outputs: [witness_commitment, commitment, point, value]

@@ -11,12 +11,9 @@ from statement_cases import statement
 from tampering import Tampering
 
 import proofloom
-from proofloom.engine.graph import layout
-from proofloom.engine.graph.loops import elementwise, listed
+from proofloom.engine.graph.loops import elementwise
 from proofloom.engine.graph.node import current_origin
-from proofloom.engine.types.dtypes import GHASH
-from proofloom.ops import integers, stacking
-from proofloom.ops.statements import equation
+from proofloom.ops import integers
 
 AUCTION = Path(__file__).parents[1] / "examples/auction.yaml"
 PLAIN = {"zero_knowledge": False, "security": 80}
@@ -46,28 +43,6 @@ def test_an_auction_that_only_reaches_its_reserve(monkeypatch):
     assert_rejected(cheat.verdict(), "hidden checks")
     is_passed = next(key for key, (_, _, path) in cheat.targets.items() if path == "passed/2")
     assert_rejected(cheat.verdict((is_passed, 0, 1)), "hidden checks")
-
-
-@pytest.mark.parametrize("added", [0, 7])
-def test_a_proven_fold_is_opened_without_a_padding_of_the_provers(monkeypatch, added):
-    """The tie ignores the padding, and an opening counts it."""
-
-    def padded(x):
-        return layout.concat([x, listed(GHASH, [added])]) if (x.dtype, x.shape) == (GHASH, (3,)) else x
-
-    def open_padded(self, table, terms, original=equation.Equation._committed):
-        table.values = padded(table.values)
-        original(self, table, terms)
-
-    inputs = typed(witness=(GHASH.name, [1, 2, 3]), weights=(GHASH.name, list(range(128))))
-    with monkeypatch.context() as patch:
-        patch.setattr(stacking, "flat_table", lambda x, original=stacking.flat_table: original(padded(x)))
-        patch.setattr(equation.Equation, "_committed", open_padded)
-        cheat = Tampering(monkeypatch, proofloom.load("select-prove-open"), inputs, {"weights": inputs["weights"]})
-    if added:
-        assert_rejected(cheat.verdict(), "constraints")
-    else:
-        assert "value" in cheat.verdict()
 
 
 def layer(name, secret, proven="layer", **params):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..base import work_budget
 from ..language.definition import Reference
-from .dependence import seen_by_verifier
 from .derivation import Derivation
 from .multisets import Comparison, Entries, columns
 from .polynomials import Polynomial
@@ -121,26 +120,15 @@ def notes(reading: Reading, derivation: Derivation, outputs: set[Reference]) -> 
         if table not in reading.stated and typed.types[reading.choices[table]].dtype.is_integer
     ]:
         yield f"Nothing shows that the entries of {listed(names)} are integers of the declared type."
-    with_padding = _summed_with_padding(derivation)
+    with_padding = _summed_with_padding(derivation) - reading.stated  # whose padding a statement shows to be zero
     if names := [table.name for table in used if table in with_padding]:
         yield f"The sums include the padding of {listed(names)} up to a power of two, which the prover chooses."
-    if names := _opened_with_untied_padding(reading):
-        yield f"A statement ignores the padding of {listed(names)}, which the prover chooses and `open` includes."
     published = {name for name, _ in outputs}
     if nodes := list(dict.fromkeys(f"`{table.node}`" for table in used if table.node not in published)):
         yield f"No output binds {listed(nodes)}: the proof shows only that the prover has some such data."
     mentioned = spoken_of | reading.stated | {opened.table for opened in reading.opened}
     if names := [table.name for table in committed if table not in mentioned]:
         yield f"The prover is bound to {listed(names)}, of which nothing more is shown."
-
-
-def _opened_with_untied_padding(reading: Reading) -> list[str]:
-    """An opened value that a statement reads is left out, since that is how a pipeline binds the padding."""
-    definition = reading.typed.definition
-    stated = [operand for step in definition.steps if step.protocol.proves for operand in step.operands]
-    read = {name for name, _ in seen_by_verifier(definition, stated)}
-    tables = (table for node, table, _ in reading.opened if node not in read)
-    return list(dict.fromkeys(table.name for table in tables if table in reading.stated and table.padded_axes))
 
 
 def _summed_with_padding(derivation: Derivation) -> set[object]:

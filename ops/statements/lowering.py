@@ -15,8 +15,9 @@ from ...engine.types.bounds import Bounds
 from ...engine.types.descriptor import Descriptor
 from ...engine.types.dtypes import GHASH, UINT8, DType
 from ...engine.types.fingerprints import fingerprint
-from ..commitments import settle_at_end
+from ..commitments import is_opened, settle_at_end
 from ..ligerito import Ligerito
+from ..multilinear import log2, variable_count
 from ..schemes import SCHEMES, Scheme
 from . import encodings, tables
 from .proving import Proving
@@ -37,6 +38,9 @@ class Lowering:
         self.systems: dict[DType, System] = {}
         self.tables: dict[tuple[Reference, DType], Table] = {}
         self.homes: dict[Slot, Committed] = {}
+        # The tied tensors that have padding, and the commitments of which `prove` says what they hold.
+        self.with_padding: list[Committed] = []
+        self.proven: set[Scheme] = set()
         self.is_deferred = False
 
     def system(self, field: DType) -> System:
@@ -126,7 +130,9 @@ class Lowering:
 
     def _statement(self, node: NodeDefinition, system: System) -> None:
         """Its rule gives the table that must be zero."""
-        if not proven_commitment(self.definition.nodes, node):
+        if proven_commitment(self.definition.nodes, node):
+            self.proven.add(self.expanding.kept[self.values[node.operands[0]]])
+        else:
             system.require_zero(self._apply(node, system))
         if not self.is_deferred:  # ahead of the openings, which its claims join
             self.expanding.at_end.insert(0, (current_origin(), self._prove))
@@ -143,6 +149,8 @@ class Lowering:
             table.commitment, table.tensor = commitment, position
             if slot not in self.homes:
                 system.require_zero(tables.bounded(table - self.table(operand, system.field), None))
+            if table.size < 1 << variable_count(table.values):
+                self.with_padding.append(table)
             if slot in self.statements.ranged:
                 ranged[position] = view
         if ranged:
@@ -180,6 +188,9 @@ class Lowering:
 
     def _prove(self) -> None:
         with _refusing(current_origin()), scope("statements"):
+            for table in self.with_padding:  # an opening counts the padding, which nothing else in a statement reads
+                if table.commitment in self.proven or is_opened(self.expanding, table.commitment):
+                    self.systems[table.field].require_zero(_padding_of(table))
             for system in self.systems.values():
                 for commitment in system.prove(self.expanding.channel):
                     settle_at_end(self.expanding, commitment)
@@ -189,6 +200,14 @@ class Lowering:
 def _committed(view: View, descriptor: Descriptor, field: DType) -> Committed:
     bounds = encodings.integer_bounds(descriptor, field)
     return Committed(field, encodings.encoded(view, bounds, field), bounds)
+
+
+def _padding_of(table: Committed) -> Table:
+    """The whole table that the commitment has in its place, less its own entries."""
+    own = tables.bounded(tables.padded(table, [1 << log2(extent) for extent in table.shape]), None)
+    whole = Committed(table.field, own.values, None)
+    whole.commitment, whole.tensor = table.commitment, table.tensor
+    return whole - own
 
 
 @contextmanager

@@ -244,6 +244,14 @@ def filled(like: Table, value: int, axis: int, extent: int) -> Table:
     return broadcast(like.like(value), tuple(shape))
 
 
+def padded(x: Table, shape: Sequence[int]) -> Table:
+    """With zeros, up to those extents of its first axes."""
+    for axis, extent in enumerate(shape):
+        if extent > x.shape[axis]:
+            x = concatenated([x, filled(x, 0, axis, extent - x.shape[axis])], axis)
+    return x
+
+
 def along_last_axis(x: Table, values: View, transpose: Callable[[View], View]) -> Table:
     """A square linear map over a prime field. `transpose` applies its transpose to each row of a matrix."""
 

@@ -23,11 +23,6 @@ REMOVALS = {
     "shipped bristol's spare bits": commented_out(
         "pipelines/bristol.yaml", "spare_bits", "test_bristol.py::test_a_prover_cannot_set_a_spare_bit[secret]"
     ),
-    "shipped select-prove-open's padding": commented_out(
-        "pipelines/select-prove-open.yaml",
-        "zero_padding",
-        cheat("a_proven_fold_is_opened_without_a_padding_of_the_provers[7]"),
-    ),
     "shipped auction's reserve": commented_out(
         "examples/auction.yaml", "passed", cheat("an_auction_that_only_reaches_its_reserve")
     ),

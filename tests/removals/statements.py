@@ -58,6 +58,15 @@ REMOVALS = {
     "rule for a tied commitment": skip(
         LOWERING, "system.require_zero(tables.bounded(", rule("a_commitment_that_holds_something_else[x]")
     ),
+    "rule for an opened tensor's padding": drop(
+        LOWERING,
+        "self.proven or is_opened(self.expanding, table.commitment)",
+        " or is_opened(self.expanding, table.commitment)",
+        rule("padding_that_an_opening_would_count_is_zero[opened-goldilocks]"),
+    ),
+    "rule for a proven commitment's padding": skip(
+        LOWERING, "self.proven.add(", rule("padding_that_an_opening_would_count_is_zero[proven-goldilocks]")
+    ),
     "rule for a committed integer": never(LOWERING, "ranged", rule("a_secret_int4_really_is_one[ligerito]")),
     "rule for a secret integer": Removal(
         ENCODINGS, "system.unchecked[table] = checked", "pass", rule("a_secret_int4_really_is_one[None]")

@@ -77,13 +77,3 @@ def test_the_text_folds_many_definitions_and_never_a_claim(capsys):
     printed = capsys.readouterr().out
     assert len(report["relation"]) == 80 and all(line in printed for line in report["relation"][:40])
     assert printed.count("    where n") == 24 and "16 more nodes" in printed
-
-
-@pytest.mark.parametrize(("count", "is_noted"), [(4, False), (5, True)])
-def test_an_opening_of_a_tied_commitment_has_a_note_on_its_padding(count, is_noted):
-    nodes = [
-        f"t: prove(commit(narrow(a[:{count}], dtype=int8)))",
-        f"v: open(t, challenge(dtype=goldilocks_ext2, shape=[log2({count})]))",
-    ]
-    assert any("ignores the padding" in note for note in checked(*nodes).notes) is is_noted
-    assert not any("padding" in note for note in proofloom.load("select-prove-open").check().notes)

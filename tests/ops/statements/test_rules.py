@@ -225,12 +225,11 @@ def test_a_commitment_that_holds_something_else(monkeypatch, held):
         pipeline.verify(pipeline.run(inputs).proof)
 
 
-@pytest.mark.parametrize(("added", "is_true"), [(0, True), (7, False)])
-def test_padding_never_counts(monkeypatch, added, is_true):
-    """The commitment has 7 where it should have the padding's 0, and the prover opens it as it is."""
+def pad_with_seven(monkeypatch):
+    """A commitment to 3 elements has 7 where it should have the padding's 0, and the prover opens it as it is."""
 
     def padded(x):
-        return layout.concat([x, listed(GOLDILOCKS, [7])]) if x.shape == (3,) else x
+        return layout.concat([x, listed(x.dtype, [7])]) if x.shape == (3,) else x
 
     def open_padded(self, table, terms, original=equation.Equation._committed):
         table.values = padded(table.values)
@@ -239,6 +238,25 @@ def test_padding_never_counts(monkeypatch, added, is_true):
     flat_table = stacking.flat_table
     monkeypatch.setattr(stacking, "flat_table", lambda x: flat_table(padded(x)))
     monkeypatch.setattr(equation.Equation, "_committed", open_padded)
+
+
+@pytest.mark.parametrize("field", ["goldilocks", GHASH])
+@pytest.mark.parametrize("use", ["opened", "proven"])
+def test_padding_that_an_opening_would_count_is_zero(monkeypatch, use, field):
+    point = f"challenge(dtype={field.replace('goldilocks', 'goldilocks_ext2')}, shape=[2])"
+    nodes = {"held": "commit(x * x)", "y": "prove(held)"}
+    if use == "opened":
+        nodes |= {"y": "prove(sum(x))", "value": f"open(held, {point})"}
+    pipeline, inputs, _ = statement(nodes, {"x": (field, [1, 2, 3])})
+    assert "y" in pipeline.verify(pipeline.run(inputs).proof)
+    pad_with_seven(monkeypatch)
+    with pytest.raises(proofloom.Rejected, match="check 'constraints'"):
+        pipeline.verify(pipeline.run(inputs).proof)
+
+
+@pytest.mark.parametrize(("added", "is_true"), [(0, True), (7, False)])
+def test_padding_never_counts(monkeypatch, added, is_true):
+    pad_with_seven(monkeypatch)
     cheat = cheating(monkeypatch, "sum(x)", {"x": ("goldilocks", [16, 32, 64])})
     verdict = cheat.verdict((cheat.of_node("y")[0], 0, added))
     if is_true:
