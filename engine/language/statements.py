@@ -228,6 +228,8 @@ class _Finder:
             if point_field := getattr(self.types.get(Reference(name)), "field", None):
                 yield point_field.coefficient_type, f"'{name}' is committed in {point_field.coefficient_type}"
             return
+        if node and node.op.step and proven_commitment(self.definition.nodes, node):
+            return  # which is in its commitment's field, whatever the type of its digest or points
         operands = node.operands if node and name not in self.found.sources else ()
         computes = bool(operands and node and node.op.proof and node.op.proof.computes)
         if operands and node and node.op.proof and node.op.proof.is_boolean:

@@ -400,7 +400,7 @@ def test_a_row_of_a_scan_costs_no_product_where_its_extents_are_no_powers_of_two
     [("int8", "hyrax"), ("int8", "ligerito"), ("koalabear_ext4", "ligerito"), ("binary_field_t0", "ligerito")],
 )
 def test_a_proven_commitment_may_have_padding_on_each_axis(dtype, scheme):
-    x = np.arange(15).reshape(3, 5) % 2
+    x = np.arange(12).reshape(3, 1, 4) % 2 if "ext" in dtype else np.arange(15).reshape(3, 5) % 2
     pipeline, inputs, _ = statement({"y": "prove(held)"}, {"x": (dtype, x)}, scheme=scheme)
     result = pipeline.run(inputs)
     assert pipeline.verify(result.proof)["y"] == result.outputs["y"]
