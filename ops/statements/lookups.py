@@ -24,8 +24,9 @@ from .tables import Public, Table
 from .weights import Weights
 
 _MOST_TERMS = 1 << 27
-# A tree is in memory all at once, and is padded to a power of two. So a large pool has up to about 8 trees.
-_TREES, _LEAST_ROOM = 8, 1 << 23
+# A tree is in memory all at once, and is padded to a power of two. So a large pool has up to 7 trees of entries.
+# Each tree adds 32 to the degree of the check `lookup`, and with the tables' that is the most that can be hidden.
+_TREES, _LEAST_ROOM = 7, 1 << 23
 # A lookup with this much padding is cut into pieces. For less, planning the pieces takes longer than they save.
 _MOST_PADDING = 1 << 17
 

@@ -179,6 +179,20 @@ def test_lookups_that_do_not_fit_one_pool_take_several(monkeypatch):
     assert length() > one
 
 
+@pytest.mark.parametrize(("count", "trees"), [(13, 7), (15, 4)])
+def test_a_hiding_proof_has_room_for_the_most_trees(monkeypatch, count, trees):
+    monkeypatch.setattr(lookups, "_LEAST_ROOM", 1)
+    grouped, found = lookups._trees, []
+    monkeypatch.setattr(lookups, "_trees", lambda pool: found.append(grouped(pool)) or found[-1])
+    inputs = {f"x{n}": {"dtype": "uint4", "shape": [32], "secret": True} for n in range(count)}
+    nodes, proof = {"y": f"prove(sum({' + '.join(inputs)}))"}, {"zero_knowledge": True, "security": 80}
+    document = {"version": 2, "proof": proof, "inputs": inputs, "nodes": nodes, "outputs": ["y"]}
+    pipeline = proofloom.Pipeline.from_dict(document)
+    result = pipeline.run({name: [15] * 32 for name in inputs})
+    assert pipeline.verify(result.proof)["y"].tolist() == 15 * 32 * count
+    assert len(found[-1]) == trees
+
+
 def test_lookups_count_in_the_bits():
     pipeline, _, _ = statement({"y": "prove(sum(x))"}, {"x": ("int16", np.zeros(1 << 20, np.int16))}, security=110)
     with pytest.raises(proofloom.InputError, match="too large for 110 bits"):
