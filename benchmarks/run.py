@@ -27,6 +27,7 @@ PARTS = (
     "models",
     "gpt",
     "gpt_long",
+    "gpt_hiding",
     "hashes",
     "file_opening",
     "fields",

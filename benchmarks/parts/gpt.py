@@ -7,4 +7,5 @@ from rows import Row
 
 
 def rows() -> Iterator[Row]:
-    return language_model.rows(32, prove=10, verify=0.5, memory=6 * language_model.GIB)
+    targets = language_model.Targets(commit=30, prove=10, verify=0.5, proof=3e6, memory=6 * language_model.GIB)
+    return language_model.rows(32, targets)

@@ -7,4 +7,5 @@ from rows import Row
 
 
 def rows() -> Iterator[Row]:
-    return language_model.rows(256, prove=80, verify=1, memory=12 * language_model.GIB)
+    targets = language_model.Targets(commit=30, prove=80, verify=1, proof=3e6, memory=12 * language_model.GIB)
+    return language_model.rows(256, targets)

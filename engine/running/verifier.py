@@ -122,7 +122,7 @@ class Verifier:
             sizes = [message.nbytes for message in instance.protocol.messages]
             entry.store(compiled, (self._security_bits, tuple(self._work), sizes))
         self._length = len(instance.header) + sum(sizes)
-        self.peak_bytes = compiled.plan.peak_bytes
+        self.peak_bytes, self.step_count = compiled.plan.peak_bytes, len(compiled.plan.steps)
         self._executor = SharedExecutor(compiled)
         self._plan = compiled.plan
         self._dequantized = quantized.dequantized_inputs(compiled.schedule.order)

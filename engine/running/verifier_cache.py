@@ -13,10 +13,12 @@ from .verifier import Verifier
 
 _MOST_VERIFIERS = 8
 _SMALL_BYTES = 32 << 20
+# So many steps take about a second to plan.
+_MANY_STEPS = 4000
 
 
 class VerifierCache:
-    """The latest few that are small. A large one with a circuit stays until the next, so that it is parsed once."""
+    """The latest few that are small. A large one stays until the next, if it has a circuit to parse or many steps."""
 
     def __init__(self) -> None:
         self._verifiers: OrderedDict[object, Verifier] = OrderedDict()
@@ -30,7 +32,7 @@ class VerifierCache:
             verifier = self._verifiers.pop(key, None)
         if not verifier or not verifier.has_room_for(public):
             verifier = Verifier(instance, selection, limit, proof, public)
-        if verifier.peak_bytes <= _SMALL_BYTES or instance.circuits:
+        if verifier.peak_bytes <= _SMALL_BYTES or instance.circuits or verifier.step_count >= _MANY_STEPS:
             self._keep(key, verifier)
         return verifier
 

@@ -9,7 +9,8 @@ import pytest
 
 import proofloom
 from proofloom.engine.base import cache
-from proofloom.engine.running import instances, plans
+from proofloom.engine.running import instances, plans, verifier_cache
+from proofloom.engine.running.verifier import Verifier
 
 TEXT = """version: 2
 params: {nonce: "", hide: false, bound: 100}
@@ -162,3 +163,15 @@ def test_a_system_that_is_not_supported_is_named():
     code = "import sys; sys.byteorder = 'big'; import proofloom"
     done = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
     assert "ImportError: proofloom needs a 64-bit, little-endian" in done.stderr and "big-endian" in done.stderr
+
+
+@pytest.mark.parametrize(("many_steps", "plans_made"), [(1, 1), (1 << 20, 2)])
+def test_a_large_verifier_is_kept_only_if_it_is_slow_to_plan(monkeypatch, many_steps, plans_made):
+    pipeline, made = proofloom.load("file-opening"), []
+    proof = pipeline.run({"data": b"data"}).proof
+    monkeypatch.setattr(verifier_cache, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(verifier_cache, "_MANY_STEPS", many_steps)
+    monkeypatch.setattr(verifier_cache, "Verifier", lambda *given: made.append(given) or Verifier(*given))
+    pipeline.verify(proof)
+    pipeline.verify(proof)
+    assert len(made) == plans_made

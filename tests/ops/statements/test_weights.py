@@ -37,5 +37,5 @@ def test_the_padding_of_a_long_message_takes_no_table_of_its_length():
     length = int(str(caught.value).partition("and sizes has ")[2].partition(";")[0])
     with pytest.raises(proofloom.Rejected, match="check 'statement' failed"):
         pipeline.verify(header.ljust(length, b"\0"), backend="cpu")
-    (verifier,) = pipeline._verifiers._verifiers.values()  # only a small one is kept
+    (verifier,) = pipeline._verifiers._verifiers.values()
     assert verifier.peak_bytes < 32 << 20
