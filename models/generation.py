@@ -15,10 +15,12 @@ from ..engine.running.instances import Inputs, by_name
 from ..engine.running.kept import Committed
 from ..engine.running.program import Result
 from ..engine.running.verifier import Proven
+from ..engine.types.tensor import Tensor
 from ..pipelines.public import Pipeline, load, read
 from .importing import WEIGHTS_FILE
 from .language import NEXT_TOKENS, TOKENS
 from .text import Tokenizer
+from .unproven import unproven
 
 Prompt = str | Sequence[int]
 _SHORTEST_PLAN = 16
@@ -52,12 +54,12 @@ class _LanguageModel:
             raise InputError(
                 f"{os.fspath(model)} is no language model: that has the input {TOKENS} and the output {NEXT_TOKENS}"
             )
-        self._tokenizer = Tokenizer(self.folder) if isinstance(prompt, str) else None
-        self.prompt = (
-            self._tokenizer.encode(prompt)
-            if self._tokenizer and isinstance(prompt, str)
-            else read(list(prompt), "int32", [len(prompt)]).tolist()
-        )
+        self._tokenizer = None
+        if isinstance(prompt, str):
+            self._tokenizer = Tokenizer(self.folder)
+            self.prompt = self._tokenizer.encode(prompt)
+        else:
+            self.prompt = read(list(prompt), "int32", [len(prompt)]).tolist()
         if not self.prompt:
             raise InputError("the prompt has no tokens, and the model needs one to go on from")
 
@@ -74,7 +76,18 @@ def _given(tokens: Sequence[int]) -> dict[str, Any]:
     return {TOKENS: np.array(tokens, np.int32)}
 
 
-def _greedy(pipeline: Pipeline, prompt: list[int], total: int, options: Mapping[str, Any]) -> list[int]:
+def _weights(pipeline: Pipeline, committed: Committed) -> Mapping[str, Tensor]:
+    """Checked here, or damage to them could pass for a value that is out of range."""
+    state = pipeline._kept(committed)
+    assert state
+    for name in state.inputs:
+        state.file.check_buffer(name, streamed=True)
+    return state.inputs_beside({TOKENS: None})
+
+
+def _greedy(
+    plain: Pipeline, weights: Mapping[str, Tensor], prompt: list[int], total: int, options: Mapping[str, Any]
+) -> list[int]:
     """A position's answer does not depend on later tokens, so one plan serves all shorter texts.
 
     The rest is filled with the last pass's answers. Each that proves right saves a pass.
@@ -83,13 +96,13 @@ def _greedy(pipeline: Pipeline, prompt: list[int], total: int, options: Mapping[
     while len(tokens) < total:
         if program is None or len(tokens) > length:
             length = min(max(1 << (len(tokens) - 1).bit_length(), _SHORTEST_PLAN), total - 1)
-            program = pipeline.compile(specs={TOKENS: ("int32", [length])}, prove=False, **options)
+            program = plain.compile(specs={TOKENS: ("int32", [length])}, inputs=weights, **options)
         trial = (tokens + guesses + prompt * length)[:length]
         try:
             answers = program.run(_given(trial)).outputs[NEXT_TOKENS].tolist()
         except Rejected:  # the filling may be what left the calibrated range
             trial = list(tokens)
-            answers = pipeline.run(_given(trial), prove=False, **options).outputs[NEXT_TOKENS].tolist()
+            answers = plain.run([weights, _given(trial)], **options).outputs[NEXT_TOKENS].tolist()
         tokens.append(answers[len(tokens) - 1])
         while len(tokens) <= len(trial) and trial[len(tokens) - 1] == tokens[-1]:
             tokens.append(answers[len(tokens) - 1])
@@ -121,10 +134,11 @@ def generate(
         raise InputError(start, *lines_of(error)) from None
     if folder:
         writable.require_folder(folder, [outputs.PROOF_FILE, *(f"{name}.npy" for name in (TOKENS, *pipeline.outputs))])
+    plain = unproven(pipeline, NEXT_TOKENS, options.get("params"))
     if committed is None:
         committed = pipeline.commit(loaded.folder / WEIGHTS_FILE, **options)
-    here = {key: value for key, value in options.items() if key not in ("cluster", "progress", "seed")}
-    written = _greedy(pipeline, loaded.prompt, total, here | {"committed": committed})
+    here = {key: value for key, value in options.items() if key in ("backend", "threads", "memory_limit")}
+    written = _greedy(plain, _weights(pipeline, committed), loaded.prompt, total, here)
     result = pipeline.run(_given(written), committed=committed, **options)
     saved = {TOKENS: read(_given(written)[TOKENS]), **result.outputs}
     files = outputs.write_result(folder, saved, result.proof, "npy") if folder else []

@@ -43,6 +43,25 @@ def test_a_continuation_that_leaves_the_range_has_no_proof(model):
         generate(model, [4], 3)
 
 
+def test_the_tokens_are_found_with_the_params_and_the_kept_weights(tmp_path):
+    edited = PIPELINE.replace("prove(table[in_range])", "narrow(prove(table[in_range]) * $factor, dtype=int32)")
+    (tmp_path / "pipeline.yaml").write_text(f"params: {{factor: 0}}{edited}")
+    proofloom.load(tmp_path).commit({"table": FOLLOWERS}, tmp_path / "kept")
+    options = {"committed": tmp_path / "kept", "params": {"factor": 1}}
+    assert generate(tmp_path, [3], 3, **options).continuation.tokens == [3, 0, 1, 2]
+
+    state = tmp_path / "kept/private/state.bin"
+    state.write_bytes(state.read_bytes().replace(FOLLOWERS.tobytes(), np.int32([9] * 6).tobytes()))
+    with pytest.raises(proofloom.InputError, match="damaged"):
+        generate(tmp_path, [3], 3, **options)
+
+
+def test_tokens_that_follow_from_the_digest_cannot_be_found(tmp_path):
+    (tmp_path / "pipeline.yaml").write_text(PIPELINE.replace("prove(table[in_range])", "model.digest[tokens]"))
+    with pytest.raises(proofloom.InputError, match="follows from a step of the proof"):
+        generate(tmp_path, [3], 1)
+
+
 def checked(model, prompt, tokens):
     """The proof itself is true, as it is for any tokens."""
     proof = proofloom.load(model).run({"tokens": tokens, "table": FOLLOWERS}).proof
