@@ -13,7 +13,7 @@ from ..engine.base.paths import user_path
 from ..engine.files import containers, sources
 from ..engine.files.labels import labelled
 from ..engine.types.dtypes import DTYPES
-from .fixed import Reals
+from .fixed import FLOATS, Reals
 from .text import Tokenizer
 
 LABEL = "the calibration data"
@@ -50,14 +50,14 @@ def _read(source: Any, declared: Declared) -> Reals:
     """Floats of any width serve for a float input, since only their range matters."""
     label = f"{LABEL} for {declared.name!r}"
     own = DTYPES[declared.dtype]
-    allowed = [
-        own,
-        *(DTYPES[name] for name in ("float64", "float32", "float16") if own.is_inexact and name != own.name),
-    ]
+    others = [DTYPES[name] for name in reversed(FLOATS) if own.is_inexact and name != own.name]
+    loaded = sources.load(label, source)
+    try:
+        tensor = loaded.tensor(sources.Wanted([own, *others], None))
+    except InputError:  # numbers without a type, as in a table, leave that choice open
+        tensor = loaded.tensor(sources.Wanted([own], None))
     with np.errstate(over="ignore"):
-        data = (
-            sources.load(label, source).tensor(sources.Wanted(allowed, None)).numpy().astype(declared.dtype, copy=False)
-        )
+        data = tensor.numpy().astype(declared.dtype, copy=False)
     wanted = list(declared.shape[1:] if declared.shape else data.shape[1:])
     if data.ndim == 2 and len(wanted) > 1 and None not in wanted and data.shape[1] == np.prod(np.array(wanted)):
         data = data.reshape(len(data), *wanted)  # a table has a row for each sample
@@ -79,13 +79,6 @@ def samples(calibrate: Any, inputs: Sequence[Declared], elements: int) -> tuple[
     kept = max(elements * given // sum(data.size for data in found), 1)
     chosen = np.random.default_rng(0).permutation(given)[:kept]
     return [data[chosen] for data in found], given
-
-
-def file_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def _tokens(calibrate: Any, folder: Path) -> Reals:

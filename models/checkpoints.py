@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..engine.base import limits
 from ..engine.base.errors import InputError
 from ..engine.files import containers, sources
 from ..engine.files.labels import labelled
-from .fixed import Reals
+from .fixed import FLOATS, Reals
+from .folders import file_bytes
 
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json")
 _ACTIVATIONS = {
@@ -28,6 +30,14 @@ _ACTIVATIONS = {
 # Older checkpoints keep these, which follow from the configuration.
 _BUFFERS = re.compile(r"\.attn\.(masked_)?bias$|\.rotary_emb\.inv_freq$")
 _PROBLEMS_NAMED = 12
+_LARGEST_SETTING = 10**15
+# `transformers` takes each of these names for the other, in a GPT-2's configuration.
+_GPT2_SYNONYMS = {
+    "hidden_size": "n_embd",
+    "num_attention_heads": "n_head",
+    "num_hidden_layers": "n_layer",
+    "max_position_embeddings": "n_positions",
+}
 
 # It reads a tensor when that is needed, so that one layer's floats are in memory at a time.
 Load = Callable[[], Reals]
@@ -68,7 +78,7 @@ class Decoder:
     embedding: Load
     # It has learned positions, or else the frequencies of rotary ones.
     positions: Load | None
-    frequencies: Reals | None
+    frequencies: Load | None
     blocks: Sequence[Block]
     norm: Affine
     # `[vocabulary, width]`; None where it is the embedding.
@@ -94,9 +104,12 @@ class _Checkpoint:
         value = (self.config if within is None else within).get(key)
         if value is None:
             return default
-        is_number = type(default) in (int, float)
-        if type(value) not in (type(default), int if is_number else None) or (is_number and not 0 < value < math.inf):
-            kind = "a number above 0" if is_number else "a value"
+        if type(default) in (int, float):
+            is_valid = type(value) in (type(default), int) and 0 < value <= _LARGEST_SETTING
+            kind = "a number above 0 and up to 10^15"
+        else:
+            is_valid, kind = type(value) is type(default), "a value"
+        if not is_valid:
             raise InputError(f"config.json: {key} is {value!r}; expected {kind} such as {default!r}")
         return value
 
@@ -122,7 +135,7 @@ class _Checkpoint:
             self.problems.append(f"the tensor {name} is missing")
         elif (entry := self._container.entries[name]).shape is None:
             self._read(name)  # which says what is wrong with its shard
-        elif tuple(entry.shape) != shape or entry.dtype not in ("float16", "bfloat16", "float32", "float64"):
+        elif tuple(entry.shape) != shape or entry.dtype not in (*FLOATS, "bfloat16"):
             self.problems.append(f"the tensor {name} is {entry.dtype}{list(entry.shape)}, and not floats {list(shape)}")
         return lambda: self._read(name)
 
@@ -172,21 +185,19 @@ def _thirds(joined: Affine) -> Iterator[Affine]:
 def _gpt2(file: _Checkpoint) -> Decoder:
     file.refuse("add_cross_attention")
     activation = file.activation("activation_function", "gelu_new", ("gelu", "gelu_tanh", "silu", "relu"))
-    width, heads, vocabulary = (
-        file.setting("n_embd", 768),
-        file.setting("n_head", 12),
-        file.setting("vocab_size", 50257),
-    )
-    inner, context, base = (
-        file.setting("n_inner", 4 * width),
-        file.setting("n_positions", 1024),
-        file.prefix("transformer."),
-    )
+    for synonym, key in _GPT2_SYNONYMS.items():
+        if synonym in file.config and file.config[synonym] != file.config.get(key):
+            file.problems.append(f"config.json has {synonym}, and not the same {key}")
+    width, heads = file.setting("n_embd", 768), file.setting("n_head", 12)
+    vocabulary, context = file.setting("vocab_size", 50257), file.setting("n_positions", 1024)
+    inner, base = file.setting("n_inner", 4 * width), file.prefix("transformer.")
+    factor = (heads / width) ** 0.5 if file.setting("scale_attn_weights", True) else 1
+    is_scaled_by_layer = file.setting("scale_attn_by_inverse_layer_idx", False)
     if width % heads:
         file.problems.append(f"{heads} heads do not divide the width {width}")
     blocks = []
     for number in file.layers("n_layer", 12):
-        name, factor = f"{base}h.{number}", (heads / width) ** 0.5 if file.setting("scale_attn_weights", True) else 1
+        name = f"{base}h.{number}"
         q, k, v = _thirds(file.affine(f"{name}.attn.c_attn", width, 3 * width))
         blocks.append(
             Block(
@@ -195,9 +206,7 @@ def _gpt2(file: _Checkpoint) -> Decoder:
                 k=k,
                 v=v,
                 out=file.affine(f"{name}.attn.c_proj", width, width),
-                score_factor=factor / (number + 1)
-                if file.setting("scale_attn_by_inverse_layer_idx", False)
-                else factor,
+                score_factor=factor / (number + 1) if is_scaled_by_layer else factor,
                 mlp_norm=file.affine(f"{name}.ln_2", width),
                 gate=None,
                 up=file.affine(f"{name}.mlp.c_fc", width, inner),
@@ -221,34 +230,50 @@ def _gpt2(file: _Checkpoint) -> Decoder:
     )
 
 
-def _frequencies(file: _Checkpoint, head_width: int) -> Reals:
+def _frequencies(file: _Checkpoint, head_width: int) -> Load:
+    """They are computed only once the tensors have borne out that width."""
     rope = {**file.config, **(file.setting("rope_scaling", {}) or file.setting("rope_parameters", {}))}
     kind = file.setting("rope_type", file.setting("type", "default", rope), rope)
-    frequencies = file.setting("rope_theta", 10000.0, rope) ** (-np.arange(0, head_width, 2) / head_width)
+    theta = file.setting("rope_theta", 10000.0, rope)
     factor = 1 if kind == "default" else file.setting("factor", 1.0, rope)
-    if kind == "llama3":  # long waves are stretched, short ones stay, and those between are blended
-        low, high = file.setting("low_freq_factor", 1.0, rope), file.setting("high_freq_factor", 4.0, rope)
-        turns = file.setting("original_max_position_embeddings", 8192, rope) * frequencies / (2 * math.pi)
-        kept = np.interp(turns, [low, high], [0, 1])
-        return np.asarray(frequencies * (kept + (1 - kept) / factor))
-    if kind not in ("default", "linear"):
+    if kind not in ("default", "linear", "llama3"):
         file.problems.append(f"the rotary positions are scaled by {kind!r}")
     if file.setting("partial_rotary_factor", 1.0, rope) != 1 or head_width % 2:
         file.problems.append("the rotary positions turn only a part of each head")
-    return np.asarray(frequencies / factor)
+
+    def plain() -> Reals:
+        return np.asarray(theta ** (-np.arange(0, head_width, 2) / head_width))
+
+    if kind != "llama3":
+        return lambda: plain() / factor
+    low, high = file.setting("low_freq_factor", 1.0, rope), file.setting("high_freq_factor", 4.0, rope)
+    trained_context = file.setting("original_max_position_embeddings", 8192, rope)
+    if low > high:
+        file.problems.append("low_freq_factor is above high_freq_factor")
+
+    def blended() -> Reals:
+        """Long waves are stretched, short ones stay, and those between are blended."""
+        kept = np.interp(trained_context * plain() / (2 * math.pi), [low, high], [0, 1])
+        return np.asarray(plain() * (kept + (1 - kept) / factor))
+
+    return blended
 
 
 def _llama(file: _Checkpoint) -> Decoder:
     """Mistral's is the same within its sliding window, and Qwen2's has some biases."""
     file.refuse("rope_interleaved", "use_sliding_window")
     family, activation = file.config["model_type"], file.activation("hidden_act", "silu", ("silu",))
-    width, heads, vocabulary = (
-        file.setting(*pair) for pair in (("hidden_size", 4096), ("num_attention_heads", 32), ("vocab_size", 32000))
-    )
+    width, heads = file.setting("hidden_size", 4096), file.setting("num_attention_heads", 32)
+    vocabulary = file.setting("vocab_size", 32000)
     groups, head_width = file.setting("num_key_value_heads", heads), file.setting("head_dim", max(width // heads, 1))
     inner, context = file.setting("intermediate_size", 11008), file.setting("max_position_embeddings", 2048)
     if family == "mistral":
         context = min(context, file.setting("sliding_window", context if "sliding_window" in file.config else 4096))
+    if context * (head_width // 2) > limits.MAX_ROTARY_TABLE:
+        file.problems.append(
+            f"{context} positions in heads of width {head_width} need more than {limits.MAX_ROTARY_TABLE} angles; "
+            "lower max_position_embeddings to the most tokens that you will prove"
+        )
     if heads % groups:
         file.problems.append(f"{groups} heads of keys do not divide {heads} heads")
     out_bias, mlp_bias = (family == "llama" and file.setting(key, False) for key in ("attention_bias", "mlp_bias"))
@@ -292,7 +317,7 @@ _FAMILIES = {"gpt2": _gpt2, "llama": _llama, "mistral": _llama, "qwen2": _llama}
 def read_decoder(folder: Path) -> Decoder:
     path = folder / "config.json"
     try:
-        config = json.loads(path.read_bytes())
+        config = json.loads(file_bytes(path, limits.MAX_CONFIG))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}") from None
     except OSError as error:
@@ -304,6 +329,8 @@ def read_decoder(folder: Path) -> Decoder:
         )
     file = _Checkpoint(folder, config)
     file.refuse("quantization_config", "auto_map")
+    if not file.setting("is_causal", True):
+        file.problems.append("its attention is not causal")
     decoder = _FAMILIES[family](file)
     file.finish(folder)
     return decoder

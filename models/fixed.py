@@ -13,7 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.base import limits
+
 Reals = NDArray[Any]
+FLOATS = ("float16", "float32", "float64")
 
 # A value may be this many times the largest that calibration saw, and still fit.
 HEADROOM = 4
@@ -54,6 +57,15 @@ class Fixed:
         """After an op that only moves or picks elements."""
         written = "".join(f", {key}={value}" for key, value in attributes.items())
         return replace(self, formula=f"{op}({self.formula}{written})", reals=reals, binding=ATOM)
+
+
+def require_size(shape: Sequence[int]) -> None:
+    """Before a value of that shape is computed."""
+    if math.prod(max(abs(extent), 1) for extent in shape) > limits.MAX_MODEL_VALUE:
+        raise Unsupported(
+            f"on the calibration data it needs a value of shape {list(shape)}, "
+            f"and the limit is {limits.MAX_MODEL_VALUE} elements"
+        )
 
 
 def peak_of(reals: Reals) -> float:

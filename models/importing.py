@@ -1,5 +1,6 @@
 """`import`: a model becomes a pipeline, which is measured against it and saved with its weights."""
 
+import math
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from .libraries import require_library
 from .network import Traced
 
 WEIGHTS_FILE = "weights.safetensors"
+# Beyond it a perplexity would be infinite, which JSON cannot hold.
+_LARGEST_LOSS = 709
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ def _perplexities(traced: Traced, results: Mapping[str, Tensor]) -> dict[str, fl
         "float_perplexity": traced.net.probes[language.LOGITS].reals,
     }
     picked = {name: log_softmax_of(logits[0])[range(len(following)), following] for name, logits in sides.items()}
-    return {name: float(np.exp(-logarithms.sum() / max(len(following), 1))) for name, logarithms in picked.items()}
+    losses = {name: -float(logarithms.sum()) / max(len(following), 1) for name, logarithms in picked.items()}
+    return {name: math.exp(min(loss, _LARGEST_LOSS)) for name, loss in losses.items()}
 
 
 def _worst_layer(traced: Traced, results: Mapping[str, Tensor]) -> dict[str, Any]:

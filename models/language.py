@@ -11,7 +11,7 @@ from .checkpoints import Affine, Block, Decoder, read_decoder
 from .fixed import HEADROOM, Fixed, Reals, Unsupported, peak_of, scale_for
 from .layers import NARROW, WIDE
 from .network import Network, Probe, Traced
-from .text import TOKENIZER_FILE
+from .text import TOKENIZER_FILE, tokenizer_bytes
 
 TOKENS, NEXT_TOKENS, LOGITS = "tokens", "next_tokens", "logits"
 _QUERY_BITS = 20
@@ -54,6 +54,7 @@ def _turned(x: Reals, cos: Reals, sin: Reals) -> Reals:
 
 def _attended(q: Reals, k: Reals, v: Reals) -> Reals:
     passages, count, heads, _ = q.shape
+    fixed.require_size([passages, heads, count, count])
     k, v = (np.repeat(x, heads // x.shape[2], 2) for x in (k, v))
     scores = q.transpose(0, 2, 1, 3) @ k.transpose(0, 2, 3, 1)
     shares = np.exp(layers.log_softmax_of(np.where(np.tri(count, dtype=bool), scores, -np.inf)))
@@ -65,7 +66,7 @@ class _Writer:
         self.net, self.model = net, model
         self.angles: list[Fixed] = []
         if model.frequencies is not None:
-            angles = np.outer(np.arange(model.context), model.frequencies)
+            angles = np.outer(np.arange(model.context), model.frequencies())
             self.angles = [_first_rows(net, f.__name__, f(angles), count, _ANGLE_SCALE) for f in (np.cos, np.sin)]
 
     def stream(self, name: str, x: Fixed) -> Fixed:
@@ -104,9 +105,8 @@ class _Writer:
         x, norm = self.norm(f"{name}_norm1", stream), block.attention_norm
         q = self.placed(f"{name}_q", self.heads(self.after_norm(f"{name}_q", x, norm, block.q, block.score_factor)))
         k = self.placed(f"{name}_k", self.heads(self.after_norm(f"{name}_k", x, norm, block.k)))
-        v = self.net.named(
-            f"{name}_v", fixed.rounded(self.heads(self.after_norm(f"{name}_v", x, norm, block.v)), NARROW)
-        )
+        v = self.heads(self.after_norm(f"{name}_v", x, norm, block.v))
+        v = self.net.named(f"{name}_v", fixed.rounded(v, NARROW))
         result = Fixed("", v.scale, NARROW, _attended(q.reals, k.reals, v.reals), "int16")
         mixed = self.net.uses(f"{name}_attention", "attention", [q, k, v], result, score_bits=q.scale + k.scale)
         return layers.linear(self.net, f"{name}_out_w", mixed, *block.out.loaded())
@@ -133,9 +133,8 @@ class _Writer:
         x = self.norm(f"{name}_norm2", stream)
 
         def projected(part: str, layer: Affine) -> Fixed:
-            return self.net.named(
-                f"{name}_{part}", fixed.rounded(self.after_norm(f"{name}_{part}", x, block.mlp_norm, layer), NARROW)
-            )
+            y = self.after_norm(f"{name}_{part}", x, block.mlp_norm, layer)
+            return self.net.named(f"{name}_{part}", fixed.rounded(y, NARROW))
 
         up = projected("up", block.up)
         inner = self.gated(name, projected("gate", block.gate), up) if block.gate else self.activated(name, up)
@@ -149,13 +148,14 @@ class _Writer:
         x = net.named("final", fixed.rounded(x, _LOGIT_BITS - NARROW - fixed.log2(len(gain))))
         head = _table(net, "head", self.model.head()) if self.model.head else embedding
         reals = net.measured_rows(x.reals) @ head.reals.T
+        peak_of(reals)  # which refuses what is not finite
         scale = x.scale + head.scale
-        net.probes[net.node(LOGITS, f"{x.formula} @ transpose({head.formula})", f"times 2^{scale}")] = Probe(
-            scale, reals
-        )
+        node = net.node(LOGITS, f"{x.formula} @ transpose({head.formula})", f"times 2^{scale}")
+        net.probes[node] = Probe(scale, reals)
         return reals
 
 
+@np.errstate(all="ignore")  # a value that is not finite is refused where it gets its scale
 def trace(folder: Path, calibrate: Any) -> Traced:
     model = read_decoder(folder)
     passages, given = calibration.passages(calibrate, folder, model.vocabulary, model.context)
@@ -180,7 +180,6 @@ def trace(folder: Path, calibrate: Any) -> Traced:
     except Unsupported as reason:
         raise InputError(f"{folder}: {name} cannot be imported: {reason}") from None
     net.outputs[NEXT_TOKENS] = f"narrow(argmax({LOGITS}, axis=1), dtype=int32)", "{}"
-    tokenizer = folder / TOKENIZER_FILE
     return Traced(
         net,
         _DOC.format(context=model.context),
@@ -188,5 +187,5 @@ def trace(folder: Path, calibrate: Any) -> Traced:
         {NEXT_TOKENS: logits.argmax(-1)},
         {"unit": "tokens", "given": given, "calibrated": min(passages.size, given), "measured": count},
         {"n": min(_COSTED_TOKENS, model.context)},
-        files={TOKENIZER_FILE: calibration.file_bytes(tokenizer)} if tokenizer.exists() else {},
+        files={TOKENIZER_FILE: tokenizer_bytes(folder)} if (folder / TOKENIZER_FILE).exists() else {},
     )

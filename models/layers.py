@@ -18,6 +18,8 @@ _SOFTMAX_SCALE, _SOFTMAX_COARSEST, _PROBABILITY_SCALE = 10, -3, 14
 _SATURATING, _FLAT, _COARSEST_TABLE = ("sigmoid", "tanh", "erf"), 15, 8
 # The float model's values of a function are read from a grid with so many points.
 _GRID = 1 << 16
+# Beyond these a function is flat, or leaves float32. One far value would else make the grid too coarse for the rest.
+_GRID_ENDS = dict.fromkeys(_SATURATING, _FLAT) | {"exp": 104}
 
 
 def is_uneven(sizes: Reals) -> bool:
@@ -71,6 +73,8 @@ def linear(net: Network, name: str, x: Fixed, w: Reals, bias: Reals | None = Non
 
 def real_values(function: str, x: Reals) -> Reals:
     """Between the points of a fine grid, since the exact functions are too slow for a whole calibration."""
+    if function in _GRID_ENDS:
+        x = np.clip(x, -_GRID_ENDS[function], _GRID_ENDS[function])
     peak = peak_of(x) or 1.0
     grid = FUNCTIONS[function](np.linspace(-peak, peak, _GRID + 1))
     place = x * np.float64(_GRID / 2 / peak) + _GRID / 2
@@ -105,12 +109,11 @@ def norm(net: Network, name: str, x: Fixed, epsilon: float, *, centred: bool, bi
     reals = x.reals - x.reals.mean(-1, keepdims=True) if centred else x.reals
     reals = reals / np.sqrt(np.mean(reals * reals, -1, keepdims=True) + np.float32(epsilon))
     scale = scale_for(math.sqrt(reals.shape[-1]), bits)
-    params = {"epsilon": round(epsilon * 4.0**x.scale), "result_bits": scale} | (
-        {} if bits == NARROW else {"bits": bits}
-    )
-    return net.uses(
-        name, "layer-norm" if centred else "rms-norm", [x], Fixed("", scale, bits, reals, "int32"), **params
-    )
+    params = {"epsilon": round(epsilon * 4.0**x.scale), "result_bits": scale}
+    if bits != NARROW:
+        params["bits"] = bits
+    layer = "layer-norm" if centred else "rms-norm"
+    return net.uses(name, layer, [x], Fixed("", scale, bits, reals, "int32"), **params)
 
 
 def log_softmax_of(x: Reals) -> Reals:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.base.limits import MAX_NAME_LENGTH
+from ..engine.base.limits import MAX_NAME_LENGTH, MAX_NODES
 from . import fixed
-from .fixed import Fixed, Reals
+from .fixed import Fixed, Reals, Unsupported
 
 DIGEST = "digest"
 _PARAMS = ("zero_knowledge", "profile", "nonce")
@@ -61,15 +61,16 @@ class Network:
         self.outputs: dict[str, tuple[str, str]] = {}
         self._remarks: dict[str, str] = {}
         self._taken = {*reserved, *_PARAMS, DIGEST}
+        # For each stem of a name, the last number that was put after it.
+        self._counts: dict[str, int] = {}
         self._roundings: dict[tuple[str, int, int], Fixed] = {}
         self.commitment = self.fresh("model")
 
     def fresh(self, wanted: str) -> str:
         name = stem = identifier(identifier(wanted).strip("_")[-_LONGEST_NAME:])
-        count = 1
         while name in self._taken:
-            count += 1
-            name = f"{stem}_{count}"
+            self._counts[stem] = self._counts.get(stem, 1) + 1
+            name = f"{stem}_{self._counts[stem]}"
         self._taken.add(name)
         return name
 
@@ -87,6 +88,8 @@ class Network:
         return fixed.narrowed(Fixed(name, scale, np.iinfo(dtype).bits, reals, dtype), bits)
 
     def node(self, name: str, written: str | dict[str, Any], remark: str = "") -> str:
+        if len(self.nodes) == MAX_NODES:
+            raise Unsupported(f"with it, the pipeline would have more than {MAX_NODES} nodes")
         name = self.fresh(name)
         self.nodes[name], self._remarks[name] = written, remark
         return name

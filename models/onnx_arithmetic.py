@@ -1,23 +1,17 @@
-"""ONNX's arithmetic, activations, norms and reductions."""
+"""ONNX's arithmetic, activations and reductions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 
 from . import fixed, layers
-from .fixed import Fixed, Reals, Unsupported, literal
+from .fixed import Fixed, Unsupported, literal
 from .layers import NARROW, WIDE
-from .onnx_node import OnnxNode, Value, converts, reshaped, times, transposed
+from .onnx_node import OnnxNode, Value, beside_batch, converts, reshaped, times
 
 _TABULATED = {"Sigmoid": "sigmoid", "Tanh": "tanh", "Erf": "erf", "Exp": "exp", "Softplus": "softplus"}
-
-
-def _beside_batch(x: Fixed, constant: Reals) -> Reals:
-    if constant.ndim > x.reals.ndim or (constant.ndim == x.reals.ndim and len(constant) != 1):
-        raise Unsupported(f"a constant of shape {list(constant.shape)} differs along axis 0, which must be the batch")
-    return constant
 
 
 def _paired(a: Fixed, b: Fixed) -> tuple[Fixed, Fixed]:
@@ -32,15 +26,15 @@ def _sides(node: OnnxNode) -> tuple[Fixed, Value, str]:
     x, name = node.real(first), node.operand_names[1 - first]
     if isinstance(node.given(1 - first), Fixed):
         return *_paired(x, node.real(1 - first)), name
-    return x, _beside_batch(x, node.constant(1 - first)), name
+    return x, beside_batch(x, node.constant(1 - first)), name
 
 
 def _plus(node: OnnxNode, x: Fixed, other: Value, name: str, sign: int = 1) -> Fixed:
     if isinstance(other, Fixed):
         return fixed.add(x, other, sign)
-    return (
-        layers.plus_weight(node.net, name, x, other, sign) if other.ndim else fixed.add(x, literal(float(other)), sign)
-    )
+    if other.ndim:
+        return layers.plus_weight(node.net, name, x, other, sign)
+    return fixed.add(x, literal(float(other)), sign)
 
 
 def _times(node: OnnxNode, x: Fixed, other: Value, name: str = "") -> Fixed:
@@ -106,7 +100,7 @@ def _sqrt(node: OnnxNode) -> Fixed:
 
 @converts("Pow")
 def _pow(node: OnnxNode) -> Fixed:
-    exponent = node.constant(1).ravel().tolist()
+    exponent = beside_batch(node.real(), node.constant(1)).ravel().tolist()
     if exponent == [0.5]:
         return _sqrt(node)
     if exponent not in ([1], [2], [3]):
@@ -128,7 +122,7 @@ def _matmul(node: OnnxNode) -> Fixed:
         return fixed.matmul(*(node.net.rounded(y, NARROW) for y in _paired(x, node.real(1))))
     w = node.constant(1)
     if w.ndim > 2:
-        _beside_batch(x, w)
+        beside_batch(x, w)
     return layers.linear(node.net, node.operand_names[1], x, w)
 
 
@@ -136,13 +130,12 @@ def _matmul(node: OnnxNode) -> Fixed:
 def _gemm(node: OnnxNode) -> Fixed:
     node.require("transA", 0)
     x, w, bias = node.real(), node.constant(1), node.optional(2)
-    w = (w.T if node.attributes.get("transB") else w) * node.attributes.get("alpha", 1)
+    w = (w.T if node.flag("transB") else w) * node.attributes.get("alpha", 1)
     y = layers.linear(node.net, node.operand_names[1], x, w)
     if bias is None:
         return y
-    return layers.plus_weight(
-        node.net, node.operand_names[2], y, _beside_batch(y, bias) * node.attributes.get("beta", 1)
-    )
+    bias = beside_batch(y, bias) * node.attributes.get("beta", 1)
+    return layers.plus_weight(node.net, node.operand_names[2], y, bias)
 
 
 def _clipped(x: Fixed, low: float | None, high: float | None) -> Fixed:
@@ -186,7 +179,7 @@ def _leaky_relu(node: OnnxNode) -> Fixed:
     x = _rounded(node)
     above = node.named("above", fixed.maximum(x, literal(0)))
     slope = node.constant(1) if node.op == "PRelu" else np.asarray(node.attributes.get("alpha", 0.01))
-    return fixed.add(above, _times(node, fixed.add(x, above, -1), _beside_batch(x, slope), node.operand_names[-1]))
+    return fixed.add(above, _times(node, fixed.add(x, above, -1), beside_batch(x, slope), node.operand_names[-1]))
 
 
 @converts("Elu", "Selu")
@@ -227,70 +220,6 @@ def _gelu(node: OnnxNode) -> Fixed:
     return layers.tabulated(node.net, "gelu" if is_exact else "gelu_tanh", node.real())
 
 
-def _by_rows(x: Fixed, first: int, layer: Callable[[Fixed], Fixed]) -> Fixed:
-    """The layer gets a matrix, with the axes from `first` on in each row."""
-    return reshaped(layer(reshaped(x, [math.prod(x.reals.shape[first:])])), x.reals.shape[1:])
-
-
-@converts("Softmax", "LogSoftmax")
-def _softmax(node: OnnxNode) -> Fixed:
-    def layer(rows: Fixed) -> Fixed:
-        return layers.softmax(node.net, f"{node.name}_rows", rows, logarithm=node.op == "LogSoftmax")
-
-    x = node.real()
-    if node.opset < 13:
-        return _by_rows(x, node.axis(x, node.attributes.get("axis", 1)), layer)
-    axis, last = node.axis(x, node.attributes.get("axis", -1)), x.reals.ndim - 1
-    swap = [{axis: last, last: axis}.get(number, number) for number in range(last + 1)]
-    return transposed(_by_rows(transposed(x, swap), last, layer), swap)
-
-
-def _affine(node: OnnxNode, x: Fixed, gain: Reals, bias: Reals | None, trailing: int = 0) -> Fixed:
-    """With `trailing` axes after those that the gain and the bias have."""
-    shape = (*gain.shape, *[1] * trailing)
-    y = layers.times_weight(node.net, node.operand_names[1], x, _beside_batch(x, gain.reshape(shape)))
-    return (
-        y
-        if bias is None
-        else layers.plus_weight(node.net, node.operand_names[2], y, np.broadcast_to(bias, gain.shape).reshape(shape))
-    )
-
-
-@converts("BatchNormalization")
-def _batch_norm(node: OnnxNode) -> Fixed:
-    node.require("training_mode", 0)
-    node.require("spatial", 1)
-    x, (scale, bias, mean, variance) = node.real(), map(node.constant, range(1, 5))
-    gain = scale / np.sqrt(variance + node.attributes.get("epsilon", 1e-5))
-    return _affine(node, x, gain, bias - mean * gain, x.reals.ndim - 2)
-
-
-def _normed(node: OnnxNode, x: Fixed, first: int) -> Fixed:
-    epsilon, centred = node.attributes.get("epsilon", 1e-5), node.op != "RMSNormalization"
-    name = f"{node.name}_rows"
-    return _by_rows(
-        x, first, lambda rows: layers.norm(node.net, name, layers.for_norm(rows, epsilon), epsilon, centred=centred)
-    )
-
-
-@converts("LayerNormalization", "RMSNormalization")
-def _layer_norm(node: OnnxNode) -> Fixed:
-    x = node.real()
-    return _affine(
-        node, _normed(node, x, node.axis(x, node.attributes.get("axis", -1))), node.constant(1), node.optional(2)
-    )
-
-
-@converts("InstanceNormalization", "GroupNormalization")
-def _group_norm(node: OnnxNode) -> Fixed:
-    x = node.real()
-    channels = x.reals.shape[1]
-    grouped = reshaped(x, [groups := node.attributes.get("num_groups", channels), x.reals[0].size // groups])
-    # Before opset 21, a group has one gain and one bias.
-    gain, bias = (np.repeat(values, channels // len(values)) for values in map(node.constant, (1, 2)))
-    return _affine(node, reshaped(_normed(node, grouped, 2), x.reals.shape[1:]), gain, bias, x.reals.ndim - 2)
-
-
 def reduced(node: OnnxNode, kind: str, axes: Sequence[int], *, keep: bool) -> Fixed:
     """`kind` is Sum, Mean or Max."""
     x, shape = node.real(), node.real().reals.shape
@@ -309,8 +238,8 @@ def reduced(node: OnnxNode, kind: str, axes: Sequence[int], *, keep: bool) -> Fi
 def _reduce(node: OnnxNode) -> Fixed:
     axes = node.optional(1, "axes")
     if axes is None or not axes.size:
-        axes = np.arange(0 if node.attributes.get("noop_with_empty_axes") else node.real().reals.ndim)
-    return reduced(node, node.op.removeprefix("Reduce"), axes.tolist(), keep=node.attributes.get("keepdims", 1))
+        axes = np.arange(0 if node.flag("noop_with_empty_axes") else node.real().reals.ndim)
+    return reduced(node, node.op.removeprefix("Reduce"), axes.tolist(), keep=node.flag("keepdims", default=True))
 
 
 def argmax(node: OnnxNode, x: Fixed, axis: int) -> Fixed:
@@ -325,4 +254,5 @@ def _argmax(node: OnnxNode) -> Fixed:
     x = node.computed()
     axis = node.axis(x, node.attributes.get("axis", 0))
     kept = [1 if number == axis else extent for number, extent in enumerate(x.reals.shape)][1:]
-    return reshaped(argmax(node, x, axis), kept) if node.attributes.get("keepdims", 1) else argmax(node, x, axis)
+    indices = argmax(node, x, axis)
+    return reshaped(indices, kept) if node.flag("keepdims", default=True) else indices

@@ -21,24 +21,26 @@ def _floats(node: OnnxNode, attribute: str, default: float = 0) -> Reals:
     return np.array(node.attributes.get(attribute, [default]), np.float64)
 
 
-def _scores(node: OnnxNode) -> Fixed:
+def _scores(node: OnnxNode, count: int) -> Fixed:
     x = _features(node)
     w = _floats(node, "coefficients").reshape(-1, x.reals.shape[1]).T
+    rows, intercepts = w.shape[1], len(node.attributes.get("intercepts", w[0]))
+    if not rows == intercepts == count:
+        raise Unsupported(f"it has {rows} rows of coefficients and {intercepts} intercepts for {count} scores")
     return node.named("scores", layers.linear(node.net, f"{node.name}_weights", x, w, _floats(node, "intercepts")))
 
 
 @converts("LinearRegressor")
 def _linear_regressor(node: OnnxNode) -> Fixed:
     node.require("post_transform", "NONE")
-    return _scores(node)
+    return _scores(node, node.attributes.get("targets", 1))
 
 
 @converts("LinearClassifier")
 def _linear_classifier(node: OnnxNode) -> list[Fixed]:
     transform = node.require("post_transform", "NONE", "SOFTMAX", "LOGISTIC")
-    classes, scores = np.array(node.attributes.get("classlabels_ints", [""])), _scores(node)
-    if classes.dtype.kind == "i" and scores.reals.shape[1] != len(classes):
-        raise Unsupported(f"it has {scores.reals.shape[1]} rows of coefficients for {len(classes)} classes")
+    classes = np.array(node.attributes.get("classlabels_strings") or node.attributes.get("classlabels_ints", []))
+    scores = _scores(node, len(classes))
     label = labels(node, classes, argmax(node, scores, 1))
     if transform == "SOFTMAX":
         return [label, layers.softmax(node.net, f"{node.name}_softmax", scores)]
@@ -47,8 +49,11 @@ def _linear_classifier(node: OnnxNode) -> list[Fixed]:
 
 @converts("Scaler")
 def _scaler(node: OnnxNode) -> Fixed:
-    centred = layers.plus_weight(node.net, f"{node.name}_offset", _features(node), _floats(node, "offset"), -1)
-    return layers.times_weight(node.net, f"{node.name}_scale", centred, _floats(node, "scale", 1))
+    x, offset, scale = _features(node), _floats(node, "offset"), _floats(node, "scale", 1)
+    if not {len(offset), len(scale)} <= {1, x.reals.shape[1]}:
+        raise Unsupported(f"it has {len(offset)} offsets and {len(scale)} scales for {x.reals.shape[1]} features")
+    centred = layers.plus_weight(node.net, f"{node.name}_offset", x, offset, -1)
+    return layers.times_weight(node.net, f"{node.name}_scale", centred, scale)
 
 
 @converts("Normalizer")

@@ -1,7 +1,8 @@
 """From an ONNX graph to a network: its inputs, then each node in turn, then its outputs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,23 +10,27 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper
-from onnx.reference import ReferenceEvaluator
 
 from ..engine.base.errors import InputError, unknown_name
-from . import calibration, fixed, layers, onnx_classical, onnx_file
-from .fixed import HEADROOM, Fixed, Reals, Unsupported
+from . import (  # noqa: F401 - some are imported only to fill CONVERSIONS
+    calibration,
+    fixed,
+    layers,
+    onnx_arithmetic,
+    onnx_classical,
+    onnx_constants,
+    onnx_file,
+    onnx_norms,
+    onnx_schemas,
+    onnx_shapes,
+    onnx_windows,
+)
+from .fixed import FLOATS, HEADROOM, Fixed, Reals, Unsupported
 from .network import DIGEST, Network, Traced, identifier
-from .onnx_node import CONVERSIONS, OnnxNode, Value
-
-__all__ = ["onnx_classical", "trace"]  # it brings the other conversions with it
+from .onnx_constants import ONLY_ON_CONSTANTS
+from .onnx_node import CONVERSIONS, OnnxNode, Value, file_shape
 
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-# Exporters compute shapes and constants with these. They are evaluated while importing, and so are the converted ops.
-_ONLY_ON_CONSTANTS = {
-    *("Constant", "ConstantOfShape", "Range", "Expand", "Tile", "Size", "CastLike", "ReduceProd", "Trilu"),
-    *("Equal", "Less", "Greater", "Not", "And", "Or", "Where", "Mod", "Floor", "Ceil", "Log", "Sin", "Cos"),
-}
-_FLOATS = ("float16", "float32", "float64")
 # Calibration reads about so many elements of the inputs, and the error is measured on so many.
 _CALIBRATED, _MEASURED = 1 << 21, 1 << 18
 _NODES_NAMED = 3
@@ -39,9 +44,9 @@ def _label(node: onnx.NodeProto) -> str:
     return repr(node.name or next(iter(node.output), ""))
 
 
-def _needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    wanted, nodes = {output.name for output in graph.output}, []
-    for node in reversed(graph.node):
+def needed_nodes(all_nodes: Sequence[onnx.NodeProto], outputs: Collection[str]) -> list[onnx.NodeProto]:
+    wanted, nodes = set(outputs), []
+    for node in reversed(all_nodes):
         if wanted.intersection(node.output):
             wanted.update(filter(None, node.input))
             nodes.append(node)
@@ -56,7 +61,7 @@ def _require_supported(path: Path, nodes: Sequence[onnx.NodeProto], inputs: Coll
             computed.update(node.output)
         if node.domain not in _DOMAINS:
             unsupported[f"{node.domain}.{node.op_type}"].append(_label(node))
-        elif node.op_type not in CONVERSIONS and (is_computed or node.op_type not in _ONLY_ON_CONSTANTS):
+        elif node.op_type not in CONVERSIONS and (is_computed or node.op_type not in ONLY_ON_CONSTANTS):
             unsupported[node.op_type].append(_label(node))
     if unsupported:
         lines = [
@@ -72,7 +77,7 @@ def _element_type(value: onnx.ValueInfoProto) -> str:
         return "float32"
     code = value.type.tensor_type.elem_type
     dtype = helper.tensor_dtype_to_np_dtype(code) if code in helper.get_all_tensor_dtypes() else np.dtype(object)
-    if dtype.name not in _FLOATS and dtype.kind not in "iu":
+    if dtype.name not in FLOATS and dtype.kind not in "iu":
         raise InputError(f"{value.name!r} is no tensor of floats or integers; if it holds labels, number the classes")
     return dtype.name
 
@@ -93,7 +98,7 @@ def _input(net: Network, name: str, samples: Reals, *, secret: bool) -> Fixed:
     spreads = np.ptp(samples.astype(np.float64), axis=0)
     # Features in their own units may differ in size by any factor.
     is_uneven = samples.ndim == 2 and layers.is_uneven(np.append(spreads, fixed.peak_of(samples)))
-    if dtype in _FLOATS:
+    if dtype in FLOATS:
         bits = 32 if is_uneven else layers.NARROW
         scale = fixed.scale_for(HEADROOM * fixed.peak_of(samples), bits)
         x = fixed.narrowed(
@@ -104,10 +109,11 @@ def _input(net: Network, name: str, samples: Reals, *, secret: bool) -> Fixed:
     return net.named(f"{name}_fixed", replace(x, is_uneven=is_uneven))
 
 
-def _output(net: Network, name: str, dtype: str, x: Value) -> None:
+def _output(net: Network, name: str, dtype: str, x: Value) -> Reals:
+    """Gives the float model's answers."""
     if not isinstance(x, Fixed):
         raise InputError(f"the output {name!r} does not depend on the model's input")
-    if dtype == "float16" or (dtype in _FLOATS) == x.is_integer:
+    if dtype == "float16" or (dtype in FLOATS) == x.is_integer:
         raise InputError(f"the output {name!r} is {dtype}, which the pipeline cannot give; export the model in float32")
     if x.is_integer:
         formula = "{}" if x.dtype == dtype else f"narrow({{}}, dtype={dtype})"
@@ -116,15 +122,29 @@ def _output(net: Network, name: str, dtype: str, x: Value) -> None:
         formula = f"dequantize({{}}, scale_bits={x.scale})"
         formula = formula if dtype == "float32" else f"cast({formula}, dtype={dtype})"
     net.outputs[name] = net.named(f"{name}_fixed", x).formula, formula
+    return net.measured_rows(x.reals)
+
+
+@contextmanager
+def _naming(subject: str) -> Iterator[None]:
+    """NumPy's own errors tell of operands that do not fit. Values that it would warn of are refused where they are."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except Unsupported as reason:
+        raise InputError(f"{subject} cannot be imported: {reason}") from None
+    except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError) as error:
+        raise InputError(f"{subject} does not fit its operands or attributes: {error}") from None
 
 
 class _Walk:
-    """`values` has what later nodes still read."""
+    """`values` has what later nodes still read, and `types` the file's type for each that is computed."""
 
-    def __init__(self, path: Path, model: onnx.ModelProto, net: Network, batch: int) -> None:
-        self.folder, self.opsets, self.net, self.batch = path.parent, onnx_file.opsets(model), net, batch
+    def __init__(self, path: Path, model: onnx.ModelProto, net: Network, fixed_batch: int | None) -> None:
+        self.folder, self.opsets, self.net, self.fixed_batch = path.parent, onnx_file.opsets(model), net, fixed_batch
         self.stored = {tensor.name: tensor for tensor in model.graph.initializer}
         self.values: dict[str, Value] = {}
+        self.types: dict[str, onnx.TypeProto] = {}
 
     def value(self, name: str) -> Value:
         if name not in self.values and name in self.stored:
@@ -133,63 +153,83 @@ class _Walk:
             raise InputError(f"the model reads {name!r}, which nothing before gives, or which cannot be imported")
         return self.values[name]
 
+    def add_computed(self, name: str, x: Fixed, element_type: int) -> None:
+        if not x.reals.size:
+            raise Unsupported("its result is empty")
+        fixed.peak_of(x.reals)  # which refuses what is not finite
+        shape = file_shape(x, self.net.samples, self.fixed_batch)
+        self.values[name], self.types[name] = x, helper.make_tensor_type_proto(element_type, shape)
+
     def attribute(self, attribute: onnx.AttributeProto) -> Any:
         value = helper.get_attribute_value(attribute)
         if isinstance(value, onnx.TensorProto):
             return onnx_file.array_of(value, self.folder)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
-    def evaluated(self, node: onnx.NodeProto, attributes: Mapping[str, Any]) -> Sequence[Value]:
-        """Tensors are passed as arrays, so that the evaluator opens no file."""
-        if node.op_type == "Constant" and "value" in attributes:
-            return [attributes["value"]]
-        if any(attribute.HasField("sparse_tensor") or attribute.tensors for attribute in node.attribute):
-            raise Unsupported("it holds a sparse tensor, or a list of tensors")
-        written: dict[str, Any] = {
-            k: onnx.numpy_helper.from_array(v) if isinstance(v, np.ndarray) else v for k, v in attributes.items()
-        }
-        domain = node.domain.removesuffix("ai.onnx")
-        bare = helper.make_node(node.op_type, node.input, node.output, domain=domain, **written)
-        feeds = {name: self.value(name) for name in node.input if name}
-        untyped = [[helper.make_empty_tensor_value_info(name) for name in names] for names in (feeds, node.output)]
-        evaluator = ReferenceEvaluator(
-            helper.make_graph([bare], "constant", untyped[0], untyped[1]), opsets=self.opsets
-        )
-        return [np.asarray(result) for result in evaluator.run(None, feeds)]
-
     def step(self, node: onnx.NodeProto) -> None:
         attributes = {attribute.name: self.attribute(attribute) for attribute in node.attribute}
-        operands = [self.value(name) if name else None for name in node.input]
+        given = {name: self.value(name) for name in node.input if name}
+        constants = {name: x for name, x in given.items() if not isinstance(x, Fixed)}
+        computed = {name: self.types[name] for name in given if name not in constants}
+        types = onnx_schemas.inferred_types(node, self.opsets, computed, constants)
+        for shape in map(onnx_schemas.shape_of, types):
+            if computed and shape:
+                shape[0] = shape[0] * self.net.samples // (self.fixed_batch or 1)
+            fixed.require_size(shape)
+        if not computed:
+            results = onnx_constants.evaluated(node, self.opsets, attributes, constants)
+            self.values.update(zip(node.output, results, strict=True))
+            return
         stem = node.name or node.output[0]
-        if any(isinstance(operand, Fixed) for operand in operands):
-            opset, outputs = self.opsets.get("", 0), len(node.output)
-            given = OnnxNode(self.net, stem, node.op_type, opset, attributes, operands, node.input, outputs, self.batch)
-            result = CONVERSIONS[node.op_type](given)
-            results = [result] if isinstance(result, Fixed | np.ndarray) else result
-        else:
-            results = self.evaluated(node, attributes)
-        for name, x in zip(node.output, results, strict=False):
-            self.values[name] = self.net.named(stem, x) if isinstance(x, Fixed) else x
+        result = CONVERSIONS[node.op_type](
+            OnnxNode(
+                net=self.net,
+                name=stem,
+                op=node.op_type,
+                opset=self.opsets.get("", 0),
+                attributes=attributes,
+                operands=[given.get(name) for name in node.input],
+                operand_names=node.input,
+                outputs=len(node.output),
+                fixed_batch=self.fixed_batch,
+            )
+        )
+        converted = [result] if isinstance(result, Fixed | np.ndarray) else result
+        for name, x, inferred in zip(node.output, converted, types, strict=False):
+            if isinstance(x, Fixed):
+                element_type = inferred.tensor_type.elem_type or onnx.TensorProto.FLOAT  # a `ZipMap` has none
+                self.add_computed(name, self.net.named(stem, x), element_type)
+            else:
+                self.values[name] = x
 
     def run(self, nodes: Sequence[onnx.NodeProto], outputs: Collection[str]) -> None:
         last_readers = {name: node for node in nodes for name in node.input if name not in outputs}
         for node in nodes:
-            try:
-                with np.errstate(all="ignore"):
-                    self.step(node)
-            except Unsupported as reason:
-                raise InputError(f"the {node.op_type} node {_label(node)} cannot be imported: {reason}") from None
-            except (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError) as error:
-                message = f"the {node.op_type} node {_label(node)} does not fit its operands or attributes: {error}"
-                raise InputError(message) from None
+            with _naming(f"the {node.op_type} node {_label(node)}"):
+                self.step(node)
             for name in node.input:
                 if last_readers.get(name) is node:
                     self.values.pop(name, None)
 
 
+def _declared_shape(value: onnx.ValueInfoProto) -> list[int | None]:
+    """Some exporters write a free extent as -1."""
+    return [dim.dim_value if dim.dim_value > 0 else None for dim in value.type.tensor_type.shape.dim]
+
+
+def _fixed_batch(path: Path, declared: Sequence[calibration.Declared]) -> int | None:
+    batches = {own.shape[0] for own in declared if own.shape and own.shape[0]}
+    if len(batches) > 1:
+        raise InputError(
+            f"the inputs of {path} have {min(batches)} and {max(batches)} on axis 0, which must be the batch"
+        )
+    return next(iter(batches), None)
+
+
 def trace(path: Path, calibrate: Any, secret: Collection[str]) -> Traced:
     model = onnx_file.read_model(path)
-    graph, nodes = model.graph, _needed(model.graph)
+    graph, outputs = model.graph, {value.name for value in model.graph.output}
+    nodes = needed_nodes(graph.node, outputs)
     stored = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in stored]
     _require_supported(path, nodes, [value.name for value in inputs])
@@ -201,24 +241,24 @@ def trace(path: Path, calibrate: Any, secret: Collection[str]) -> Traced:
     for name in set(secret).difference(known):
         raise unknown_name("input", name, dict.fromkeys(known))
 
-    shapes = {value.name: [dim.dim_value or None for dim in value.type.tensor_type.shape.dim] for value in inputs}
-    declared = [calibration.Declared(name, names[name], types[name], shape) for name, shape in shapes.items()]
+    declared = [calibration.Declared(x.name, names[x.name], types[x.name], _declared_shape(x)) for x in inputs]
+    fixed_batch = _fixed_batch(path, declared)
     samples, given = calibration.samples(calibrate, declared, _CALIBRATED)
     count = len(samples[0])
     measured = min(count, max(_MEASURED * count // sum(data.size for data in samples), 1))
 
     net = Network(count, measured, [*names.values(), "batch"])
-    walk = _Walk(path, model, net, next(iter(shapes[inputs[0].name]), None) or 1)
+    walk = _Walk(path, model, net, fixed_batch)
     for value, data in zip(inputs, samples, strict=True):
         is_secret = value.name in secret or names[value.name] in secret
-        walk.values[value.name] = _input(net, names[value.name], data, secret=is_secret)
-    walk.run(nodes, [value.name for value in graph.output])
+        with _naming(f"the input {value.name!r}"):
+            x = _input(net, names[value.name], data, secret=is_secret)
+            walk.add_computed(value.name, x, helper.np_dtype_to_tensor_dtype(data.dtype))
+    walk.run(nodes, outputs)
     answers = {}
     for value in graph.output:
-        x = walk.value(value.name)
-        _output(net, names[value.name], types[value.name], x)
-        assert isinstance(x, Fixed)
-        answers[names[value.name]] = net.measured_rows(x.reals)
+        with _naming(f"the output {value.name!r}"):
+            answers[names[value.name]] = _output(net, names[value.name], types[value.name], walk.value(value.name))
     if not net.weights:
         raise InputError(f"{path} has no weights to commit to")
     return Traced(

@@ -29,8 +29,8 @@ class OnnxNode:
     operands: Sequence[Value | None]
     operand_names: Sequence[str]
     outputs: int
-    # The size of batch for which the file's own shapes are written.
-    batch: int
+    # The size of batch for which the file's own shapes are written; None where it leaves that free.
+    fixed_batch: int | None
 
     def given(self, position: int) -> Value | None:
         return self.operands[position] if position < len(self.operands) else None
@@ -65,6 +65,10 @@ class OnnxNode:
             raise Unsupported(f"it has {attribute}={value!r}")
         return value
 
+    def flag(self, attribute: str, *, default: bool = False) -> bool:
+        """Runtimes differ on what another number than 0 or 1 means."""
+        return bool(self.require(attribute, int(default), int(not default)))
+
     def axis(self, x: Fixed, axis: int) -> int:
         """Counted from 0. It may not be the batch's."""
         if not -x.reals.ndim <= axis < x.reals.ndim:
@@ -74,11 +78,22 @@ class OnnxNode:
         return int(axis % x.reals.ndim)
 
     def shape(self, x: Fixed) -> list[int]:
-        """As the file has it."""
-        return [len(x.reals) // self.net.samples * self.batch, *x.reals.shape[1:]]
+        return file_shape(x, self.net.samples, self.fixed_batch)
 
     def named(self, suffix: str, x: Fixed) -> Fixed:
         return self.net.named(f"{self.name}_{suffix}", x)
+
+
+def file_shape(x: Fixed, samples: int, fixed_batch: int | None) -> list[int]:
+    """As the file has it. A free batch counts as one sample."""
+    return [len(x.reals) // samples * (fixed_batch or 1), *x.reals.shape[1:]]
+
+
+def beside_batch(x: Fixed, constant: Reals) -> Reals:
+    """The constant, which must be the same for each sample of x."""
+    if constant.ndim > x.reals.ndim or (constant.ndim == x.reals.ndim and len(constant) != 1):
+        raise Unsupported(f"a constant of shape {list(constant.shape)} differs along axis 0, which must be the batch")
+    return constant
 
 
 def reshaped(x: Fixed, rest: Sequence[int]) -> Fixed:

@@ -30,7 +30,7 @@ def _dropout(node: OnnxNode) -> Fixed:
 @converts("Cast")
 def _cast(node: OnnxNode) -> Fixed:
     x, target = node.computed(), helper.tensor_dtype_to_np_dtype(node.attributes["to"])
-    if target.kind == "f":
+    if target.name in fixed.FLOATS:
         return fixed.as_real(x)
     if target.kind not in "iu" or not x.is_integer:
         raise Unsupported(f"it casts {'integers' if x.is_integer else 'floats'} to {target}")
@@ -50,14 +50,14 @@ def _to_shape(node: OnnxNode, shape: list[int]) -> Fixed:
     x = node.computed()
     if math.prod(shape) != math.prod(node.shape(x)):
         raise Unsupported(f"the shape {shape} does not hold {node.shape(x)}")
-    if not shape or shape[0] % node.batch:
+    if not shape or shape[0] % (node.fixed_batch or 1):
         raise Unsupported(f"the shape {shape} does not keep the batch on axis 0")
     return reshaped(x, shape[1:])
 
 
 @converts("Reshape")
 def _reshape(node: OnnxNode) -> Fixed:
-    old, keeps_zeros = node.shape(node.computed()), node.attributes.get("allowzero")
+    old, keeps_zeros = node.shape(node.computed()), node.flag("allowzero")
     shape = [extent if extent or keeps_zeros else old[axis] for axis, extent in enumerate(node.constant(1).tolist())]
     return _to_shape(node, [math.prod(old) // -math.prod(shape) if extent == -1 else extent for extent in shape])
 
@@ -72,9 +72,11 @@ def _flatten(node: OnnxNode) -> Fixed:
 def _squeeze(node: OnnxNode) -> Fixed:
     x, axes = node.computed(), node.optional(1, "axes")
     old = node.shape(x)
-    dropped = (
-        [axis for axis in range(1, len(old)) if old[axis] == 1] if axes is None else [node.axis(x, a) for a in axes]
-    )
+    if axes is None or not axes.size:
+        # A batch that is fixed at 1 goes too, and the file's later axes count from what is left.
+        dropped = [axis for axis, extent in enumerate(old) if extent == 1 and (axis or node.fixed_batch)]
+    else:
+        dropped = [node.axis(x, axis) for axis in axes]
     return _to_shape(node, [extent for axis, extent in enumerate(old) if axis not in dropped])
 
 

@@ -20,13 +20,20 @@ def _windows(node: OnnxNode, lengths: Sequence[int], sizes: Sequence[int]) -> li
     rank, mode = len(lengths), node.require("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     strides, dilations = (node.attributes.get(key, [1] * rank) for key in ("strides", "dilations"))
     pads = node.attributes.get("pads", [0] * 2 * rank)
+    if min(*sizes, *strides, *dilations) < 1 or min(pads) < 0:
+        raise Unsupported("its sizes, strides, dilations or pads are out of range")
+    if mode != "NOTSET" and any(pads):
+        raise Unsupported(f"it has both pads and auto_pad={mode!r}")
     found = []
     for length, *row in zip(lengths, sizes, strides, dilations, pads[:rank], pads[rank:], strict=True):
         window = Window(*row)
-        if min(row[:3]) < 1 or min(row[3:]) < 0:
-            raise Unsupported("its sizes, strides, dilations or pads are out of range")
         if mode.startswith("SAME"):
-            added = max((-(-length // window.stride) - 1) * window.stride + window.reach - length, 0)
+            lacking = (-(-length // window.stride) - 1) * window.stride + window.reach - length
+            if lacking < -1:  # onnxruntime then skips elements at the start, and other runtimes do not
+                raise Unsupported(f"with auto_pad={mode!r}, its stride leaves open where the windows lie; give pads")
+            if window.dilation > 1 and node.op != "Conv":  # onnxruntime pads as if there were none
+                raise Unsupported(f"it has both dilations and auto_pad={mode!r}; give pads")
+            added = max(lacking, 0)
             before = added // 2 if mode == "SAME_UPPER" else added - added // 2
             window = window._replace(before=before, after=added - before)
         found.append(window)
@@ -37,12 +44,15 @@ def _with_last(node: OnnxNode, window: Window, length: int) -> Window:
     """`ceil_mode` keeps a last window that hangs over the end, if it starts before the padding there."""
     count = window.count(length)
     is_cut = (window.before + length + window.after - window.reach) % window.stride
-    if node.attributes.get("ceil_mode") and is_cut and count * window.stride < window.before + length:
+    if node.flag("ceil_mode") and is_cut and count * window.stride < window.before + length:
         return window._replace(after=count * window.stride + window.reach - window.before - length)
     return window
 
 
 def slid(x: Reals, axis: int, window: Window, fill: float = 0) -> Reals:
+    length = x.shape[axis]
+    longest = max(window.before + length + window.after, window.count(length) * window.size)
+    fixed.require_size([*x.shape[:axis], longest, *x.shape[axis + 1 :]])
     pads = [(window.before, window.after) if number == axis else (0, 0) for number in range(x.ndim)]
     whole = sliding_window_view(np.pad(x, pads, constant_values=fill) if any(pads[axis]) else x, window.reach, axis)
     return whole[(*[slice(None)] * axis, slice(None, None, window.stride))][..., :: window.dilation]
@@ -64,20 +74,17 @@ def _convolved(x: Reals, w: Reals, along: Sequence[Window], groups: int) -> Real
         for axis, window in enumerate(along, 2):
             part = slid(part, axis, window)
         counts = part.shape[2 : 2 + spatial]
-        columns = np.moveaxis(part, range(2, 2 + spatial), range(-spatial, 0)).reshape(
-            len(part), groups, terms, math.prod(counts)
-        )
+        by_term = np.moveaxis(part, range(2, 2 + spatial), range(-spatial, 0))
+        columns = by_term.reshape(len(part), groups, terms, math.prod(counts))
         results.append((kernels @ columns).reshape(len(part), -1, *counts))
     return np.concatenate(results)
 
 
 @converts("Conv")
 def _conv(node: OnnxNode) -> Fixed:
-    weight, bias, groups = (
-        node.net.weight(node.operand_names[1], node.constant(1)),
-        node.optional(2),
-        node.attributes.get("group", 1),
-    )
+    weight = node.net.weight(node.operand_names[1], node.constant(1))
+    bias, groups = node.optional(2), node.attributes.get("group", 1)
+    node.require("kernel_shape", list(weight.reals.shape[2:]))
     spent = weight.bits + fixed.log2(weight.reals[0].size)
     x = layers.operand(node.net, node.real(), spent)
     along = _windows(node, x.reals.shape[2:], weight.reals.shape[2:])
@@ -90,11 +97,9 @@ def _conv(node: OnnxNode) -> Fixed:
         attributes.append(f"groups={groups}")
     formula = f"conv({', '.join([x.formula, weight.formula, *attributes])})"
     y = Fixed(formula, x.scale + weight.scale, x.bits + spent, _convolved(x.reals, weight.reals, along, groups))
-    return (
-        y
-        if bias is None
-        else layers.plus_weight(node.net, node.operand_names[2], y, bias.reshape(-1, *[1] * len(along)))
-    )
+    if bias is None:
+        return y
+    return layers.plus_weight(node.net, node.operand_names[2], y, bias.reshape(len(weight.reals), *[1] * len(along)))
 
 
 @converts("MaxPool")
@@ -118,15 +123,14 @@ def _max_pool(node: OnnxNode) -> Fixed:
 def _average_pool(node: OnnxNode) -> Fixed:
     x = node.net.rounded(node.real(), layers.WIDE)
     lengths, counts = x.reals.shape[2:], np.ones(())
-    for axis, (given, length) in enumerate(
-        zip(_windows(node, lengths, node.attributes["kernel_shape"]), lengths, strict=True), 2
-    ):
+    along, counts_padding = _windows(node, lengths, node.attributes["kernel_shape"]), node.flag("count_include_pad")
+    for axis, (given, length) in enumerate(zip(along, lengths, strict=True), 2):
         window = _with_last(node, given, length)
         x = fixed.total(windows_of(x, axis, window), -1)
-        counted = np.pad(np.ones(length), given[3:], constant_values=node.attributes.get("count_include_pad", 0))
-        counts = np.multiply.outer(
-            counts, slid(counted, 0, window._replace(before=0, after=window.after - given.after)).sum(-1)
-        )
+        # What `ceil_mode` adds to the padding never counts.
+        counted = np.pad(np.ones(length), (given.before, given.after), constant_values=counts_padding)
+        overhanging = window._replace(before=0, after=window.after - given.after)
+        counts = np.multiply.outer(counts, slid(counted, 0, overhanging).sum(-1))
     if counts.min() == counts.max():
         return scaled(node, x, 1 / counts.max())
     return layers.times_weight(node.net, f"{node.name}_shares", x, 1 / counts)

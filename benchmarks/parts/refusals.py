@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import onnx.parser
 from measuring import COMMAND, MIB, Failure
 from rows import Figure, Row
 
@@ -89,6 +90,31 @@ def past_a_limit() -> Iterator[Case]:
     yield Case("Kept state's header", "run file-opening --committed .", {"private/state.bin": state}, "header counts")
 
 
+def onnx_model(body: str, functions: str = "") -> bytes:
+    header = '<ir_version: 10, opset_import: ["": 20, "f": 1]>'
+    return onnx.parser.parse_model(
+        f"{header} g (float[n, 1] x) => (float[] y) {{ {body} }} {functions}"
+    ).SerializeToString()
+
+
+def models_past_a_limit() -> Iterator[Case]:
+    constant = f"s = Constant<value_ints=[{limits.MAX_MODEL_VALUE + 1}]>()  c = ConstantOfShape(s)  y = Add(x, c)"
+    header = '<domain: "f", opset_import: ["": 20, "f": 1]>'
+    doubling = " ".join(f"{header} F{n + 1} (x) => (y) {{ t = f.F{n}(x)  y = f.F{n}(t) }}" for n in range(40))
+    for work, data, cause in [
+        ("value", onnx_model(constant), "the limit is"),
+        ("nodes", onnx_model("y = f.F40(x)", doubling), "nodes, with its functions"),
+    ]:
+        yield Case(f"An ONNX file's {work}", "import m --calibrate [[1.0]] -o out", {"m": data}, cause)
+
+    for work, config, cause in [
+        ("`config.json`", b" " * (limits.MAX_CONFIG + 1), "the limit is"),
+        ("context", b'{"model_type": "llama", "max_position_embeddings": 1000000000}', "angles"),
+    ]:
+        files = {"m/config.json": config, "m/model.safetensors": struct.pack("<Q", 2) + b"{}"}
+        yield Case(f"A checkpoint's {work}", "import m --calibrate [0,1] -o out", files, cause)
+
+
 def forged(pipeline: str, options: str, cause: str, **declared: tuple[str, list[int]]) -> Case:
     specs = {name: file.Spec(proofloom.dtype(dtype), tuple(shape)) for name, (dtype, shape) in declared.items()}
     files = {"proof.bin": file.write_header(specs, 2) + bytes(1000), "c.txt": _AND_GATE, "c.r1cs": r1cs()}
@@ -123,6 +149,6 @@ def measured(case: Case) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    for cases in (past_a_limit(), huge_sizes()):
+    for cases in (past_a_limit(), models_past_a_limit(), huge_sizes()):
         for case in cases:
             yield from measured(case)

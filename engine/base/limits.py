@@ -45,3 +45,12 @@ MAX_SYMBOL_LINE = 1024
 
 # The header of kept state. The largest pipeline's is shorter, so only damage declares more.
 MAX_KEPT_HEADER = 64 << 20
+
+# A model that is imported. The elements of one value, over all calibration samples; an empty axis counts as 1.
+MAX_MODEL_VALUE = 1 << 28
+# An ONNX graph, with its functions written out: its nodes, and the bytes by which that lengthens it.
+MAX_ONNX_NODES = 100_000
+MAX_ONNX_GROWTH = 64 << 20
+# A checkpoint: the bytes of its config.json, and the entries in a table of rotary positions.
+MAX_CONFIG = 4 << 20
+MAX_ROTARY_TABLE = 1 << 26

@@ -9,10 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-# The Hurray seeds come from those tests, whose folder only pytest knows.
-sys.path.append(str(Path(__file__).parent.parent / "engine" / "files"))
+# Some seeds come from those tests, whose folders only pytest knows.
+sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("engine/files", "models")]
 
-from . import bristol, circom, formulas, hurray_data, kept, manifests, pipelines, plans, proofs
+from . import (
+    bristol,
+    checkpoints,
+    circom,
+    formulas,
+    hurray_data,
+    kept,
+    manifests,
+    onnx_models,
+    pipelines,
+    plans,
+    proofs,
+)
 
 
 class Target(NamedTuple):
@@ -44,4 +56,8 @@ TARGETS = {
     "manifest": Target(manifests.manifest, manifests.seeds),
     "hurray-descriptor": Target(hurray_data.descriptor, hurray_data.descriptor_seeds),
     "hurray-container": Target(hurray_data.container, hurray_data.container_seeds),
+    "onnx-graph": Target(onnx_models.traced, onnx_models.seeds),
+    "onnx-import": Target(onnx_models.imported, onnx_models.import_seeds),
+    "checkpoint": Target(checkpoints.traced, checkpoints.seeds),
+    "checkpoint-import": Target(checkpoints.imported, checkpoints.import_seeds),
 }

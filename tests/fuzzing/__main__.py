@@ -18,6 +18,7 @@ _FOLLOWED = (
     *(f"proofloom.engine.{part}" for part in ("language", "relations", "types", "proof", "each", "files")),
     *(f"proofloom.engine.running.{part}" for part in ("verifier", "kept", "budget")),
     "proofloom.engine.planning.stored",
+    "proofloom.models",
     "proofloom.ops",
 )
 

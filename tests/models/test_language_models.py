@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shlex
 import shutil
@@ -17,6 +18,7 @@ from tiny_models import ANSWERS, CALIBRATION, CONFIGS, CONTEXT, TOKENS, VOCABULA
 import proofloom
 from proofloom import cli
 from proofloom.models import generate, import_model, language, verify_continuation
+from proofloom.models.text import Tokenizer
 
 MANUAL = Path(__file__).parents[2] / "docs/models.md"
 
@@ -222,10 +224,56 @@ def test_all_that_is_unsupported_is_named_at_once(tmp_path):
         ({"n_head": 0}, "n_head is 0"),
         ({"n_layer": "two"}, "n_layer is 'two'"),
         ({"n_layer": 10**12}, "h.1.attn.c_attn.weight is missing"),
+        ({"layer_norm_epsilon": 10**400}, "layer_norm_epsilon is 1000"),
+        ({"num_attention_heads": 4}, "not the same n_head"),
+        ({"is_causal": False}, "not causal"),
+        ({"remark": " " * (4 << 20)}, "the limit is 4194304"),
     ],
 )
 def test_a_bad_configuration(tmp_path, changes, message):
     assert message in refusal(tiny_models.write("gpt2", tmp_path / "m", **changes))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"head_dim": 1 << 40}, "need more than 67108864 angles"),
+        ({"max_position_embeddings": 1 << 40}, "lower max_position_embeddings"),
+        ({"rope_scaling": {"rope_type": "llama3", "low_freq_factor": 5}}, "above high_freq_factor"),
+    ],
+)
+def test_bad_rotary_positions(tmp_path, changes, message):
+    assert message in refusal(tiny_models.write("llama", tmp_path / "m", **changes))
+
+
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json"])
+def test_a_pipe_in_the_folder_is_not_read(tmp_path, name):
+    folder = tiny_models.write("gpt2", tmp_path / "m")
+    (folder / name).unlink()
+    os.mkfifo(folder / name)
+    assert f"{name} is not a regular file" in refusal(folder)
+
+
+def test_a_tokenizer_that_makes_its_library_panic(tmp_path):
+    folder = tiny_models.write("gpt2", tmp_path / "m")
+    path, stripping = folder / "tokenizer.json", {"type": "Strip", "content": "a", "start": 1, "stop": 1}
+    whole = json.loads(path.read_text())
+    path.write_text(json.dumps(whole | {"decoder": stripping}))
+    with pytest.raises(proofloom.InputError, match="cannot write the tokens as text"):
+        Tokenizer(folder).decode([0])
+    path.write_text(json.dumps(whole | {"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAAAAA=="}}))
+    with pytest.raises(proofloom.InputError, match=r"tokenizer\.json"):
+        Tokenizer(folder).encode("the cat")
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_that_overflow_a_float(tmp_path):
+    weights = tiny_models.tensors("gpt2")
+    weights["transformer.ln_f.weight"][:] = 3e38
+    assert "head cannot be imported: a value is NaN" in refusal(tiny_models.write("gpt2", tmp_path / "m", weights))
+    weights["transformer.ln_f.weight"][:] = 1e4
+    report = import_model(tiny_models.write("gpt2", tmp_path / "m", weights), CALIBRATION, tmp_path)
+    assert 1e300 < report.outputs["next_tokens"]["perplexity"] < math.inf
 
 
 def test_a_weight_that_is_no_number(tmp_path):
