@@ -9,8 +9,9 @@ namespace proofloom {
 
 class Lookahead {
 public:
-    // For a loop over one axis. Operands that interleave count once, and those that fit the caches not at all.
+    // Only a loop over one axis has any. Operands that interleave count once, and those that fit the caches not at all.
     explicit Lookahead(const Loop& loop) {
+        if (loop.space.size() != 1) return;
         for (const Instruction& instruction : loop.expr) {
             if (instruction.op != Opcode::load || instruction.type.is_bit()) continue;
             const Operand& operand = loop.operands.at(instruction.value[0]);

@@ -338,8 +338,7 @@ def random_loop(rng):
     return loop(p.Map, operands, body, space, starts)
 
 
-@pytest.mark.full
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(1, 10))])
 def test_random_loops(seed):
     rng, backends = random.Random(seed), [CpuBackend(3, features) for features in PATHS.values()]
     for _ in range(200):
