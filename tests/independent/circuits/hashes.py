@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from ..general.tables import broadcast, concatenated, entry, public, reshaped, sliced, transposed, unsqueezed
 from ..hashing import u64
 from . import gates
-from .tables import broadcast, concatenated, entry, public, reshaped, sliced, transposed, unsqueezed
 
 
 def _appended(x, data):

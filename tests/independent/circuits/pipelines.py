@@ -4,10 +4,10 @@ from functools import cached_property, reduce
 from itertools import chain
 
 from ..general.statement import BIT, Spec, Statement
+from ..general.tables import Table, broadcast, concatenated, difference, public, reshaped, sliced, transposed
 from ..hashing import digest
 from . import hashes
 from .gates import ONE, Circuit
-from .tables import Table, broadcast, concatenated, difference, public, reshaped, sliced, transposed
 
 
 def given(name):
@@ -93,7 +93,7 @@ class MerkleMember(Shipped):
         return [in_range, step("prove", 1, own)]
 
     def write(self, system, receive):
-        n, depth, zero = self.n, self.depth, Table([], bits=[0])
+        n, depth, zero = self.n, self.depth, Table([], entries=[0])
         indices, own, siblings = system.advice(n, 32), system.advice(n, 32, 8), system.advice(n, depth, 32, 8)
         bits = concatenated([indices, broadcast(zero, (n, depth))], 1)
         system.zeros.append(sliced(bits, 1, depth, 32 + depth))
@@ -157,8 +157,8 @@ class Bristol(Shipped):
         parts = [system.advice(*self.inputs["secret"].shape, 8), public(self.public_bytes, n)]
         bits = reshaped(concatenated(parts, 1), [n, self.row_bits])
         has_spare_bits = self.width < self.row_bits
-        system.zeros.append(sliced(bits, 1, self.width, self.row_bits) if has_spare_bits else Table([n, 0], bits=[]))
+        system.zeros.append(sliced(bits, 1, self.width, self.row_bits) if has_spare_bits else Table([n, 0], entries=[]))
         application = system.applied(circuit, [n])
         application.inputs.append(sliced(bits, 1, 0, self.width))
-        padded = concatenated([application.result(len(self.outputs)), broadcast(Table([], bits=[0]), (n, spare))], 1)
+        padded = concatenated([application.result(len(self.outputs)), broadcast(Table([], entries=[0]), (n, spare))], 1)
         return _proven(system, reshaped(padded, [n, padded.shape[1] // 8, 8]), receive)

@@ -2,10 +2,10 @@
 
 from math import prod
 
+from ..general import tables
 from ..general.code import Stack
+from ..general.tables import Table
 from ..statement import log2
-from . import tables
-from .tables import Table
 
 
 def padded(shape):
@@ -23,12 +23,12 @@ class Application:
 
     def __init__(self, batch):
         self.batch, self.shapes, self.parts = tuple(batch), [], []
-        self.inputs = [tables.broadcast(Table([], bits=[1]), batch)]
+        self.inputs = [tables.broadcast(Table([], entries=[1]), batch)]
 
     def result(self, *shape):
         number = len(self.shapes)
         self.shapes.append(shape)
-        return Table(self.batch + shape, lambda c, factors: [(self.parts[number], c, factors)])
+        return Table(self.batch + shape, lambda _, c, factors: [(self.parts[number], c, factors)])
 
 
 class Pool:
@@ -76,7 +76,7 @@ class System:
 
     def advice(self, *shape):
         if not prod(shape):
-            return Table(shape, bits=[])
+            return Table(shape, entries=[])
         self.committed.append(Table(shape))
         return self.committed[-1]
 

@@ -216,9 +216,10 @@ def interpolated(field, values, x):
     """At x, the polynomial with these values at 0, 1, and so on."""
     result = 0
     for i, term in enumerate(values):
+        divisor = 1
         for j in set(range(len(values))) - {i}:
-            term = field.multiply(term, field.divide(field.subtract(x, j), field.subtract(i, j)))
-        result = field.add(result, term)
+            term, divisor = field.multiply(term, field.subtract(x, j)), field.multiply(divisor, field.subtract(i, j))
+        result = field.add(result, field.divide(term, divisor))
     return result
 
 
