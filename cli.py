@@ -50,6 +50,8 @@ def _misuse(usage: Any) -> InputError:
     problem = usage.format_message()
     if problem.startswith("No such command 'prove'"):
         problem = "No such command 'prove'. `run` makes the proof."
+    if problem.startswith("Got unexpected extra argument"):  # which it repeats, and which may be part of a secret
+        problem = "Got unexpected extra arguments. Give an input as -i NAME=SOURCE, in quotes if it has spaces."
     if not problem.endswith((".", "?", "?)")):
         problem += "."
     return InputError(f"{problem} See `{usage.ctx.command_path if usage.ctx else 'proofloom'} --help`.")

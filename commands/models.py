@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import load
-from ..engine.report import data, options, terminal
+from ..engine.report import data, options, saving, terminal
 from ..engine.report.options import (
     Cluster,
     Committed,
@@ -63,4 +63,5 @@ def generate_(
     with terminal.progress_bar() as progress:
         done = generate(model, prompt, tokens, options.folder("-o", out), progress=progress, **keywords)
     ran = data.run(pipeline.name, done.result, done.files)
+    ran["notes"] += saving.notes_on(options.folder("-o", out))
     print_report(ran | models.continuation(done.continuation), as_json, models.show_generated)

@@ -79,6 +79,7 @@ def run(
     with terminal.progress_bar() as progress:
         result = pipeline.run(shared, progress=progress, prove=not no_proof, **keywords)
     report = data.run(pipeline.name, result, folder.write(result.outputs, result.proof))
+    report["notes"] += saving.notes_on(out)
     if trace_file:
         try:
             trace_file.write_trace(result)
@@ -103,13 +104,14 @@ def commit(
     memory_limit: Limit = None,
     cluster: Cluster = None,
     seed_file: SeedFile = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Give up a hiding commitment that DIR holds.")] = False,
     as_json: Json = False,
 ) -> None:
     """Commit to some inputs once, for many later runs."""
     pipeline = load(name)
     keywords = options.sizes(pipeline.params, params, dims, specs)
     keywords |= {"backend": backend, "threads": threads, "memory_limit": memory_limit, "cluster": cluster}
-    keywords |= {"seed": options.seed(seed_file)}
+    keywords |= {"seed": options.seed(seed_file), "replace": replace}
     with terminal.progress_bar() as progress:
         kept = pipeline.commit(
             options.inputs(inputs), options.folder("-o", out), format=suffix, progress=progress, **keywords

@@ -101,20 +101,28 @@ _NO_PIPELINE = {
 }
 
 
+def _instead_of(name: str) -> str:
+    """Advice on a name that gives no pipeline."""
+    if os.path.isfile(os.path.join(name, "config.json")):
+        return f"for a Hugging Face model, first write `proofloom import {name} --calibrate TEXT.txt -o DIR`"
+    if os.path.isfile(f"{name}.yaml"):
+        return f"did you mean '{name}.yaml'?"
+    return did_you_mean(name, SHIPPED) or f"the shipped pipelines are {', '.join(SHIPPED)}"
+
+
 def load(pipeline: str | os.PathLike[str], *, as_part: bool = False) -> Pipeline:
     """A shipped pipeline by its name, or any other by its path or its folder's. A file of a shipped name is `./NAME`.
 
     With `as_part`, it may leave claims and commitments to a pipeline that uses it. It can then be checked, but not run.
     """
-    name = os.fspath(pipeline)
+    name = os.path.expanduser(pipeline)
     path = SHIPPED[name] if isinstance(pipeline, str) and name in SHIPPED else Path(name)
     if os.path.isfile(path / FOLDER_PIPELINE):
         name, path = os.path.join(name, FOLDER_PIPELINE), path / FOLDER_PIPELINE
     try:
         text = document.read_text(path)
     except OSError as error:
-        hint = did_you_mean(name, SHIPPED) or f"the shipped pipelines are {', '.join(SHIPPED)}"
-        raise InputError(f"the pipeline {name}: {error.strerror}; {hint}") from None
+        raise InputError(f"the pipeline {name}: {error.strerror}; {_instead_of(name)}") from None
     if is_proof(memoryview(text)):
         raise InputError(f"{name} is a proof, not a pipeline; `verify` takes the pipeline and then the proof")
     if command := _NO_PIPELINE.get(path.suffix.lower()):

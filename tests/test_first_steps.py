@@ -48,6 +48,8 @@ def command(tmp_path, monkeypatch, capsys):
         ("argmin(x)", 0),
         ("mean(x)", 2),
         ("dot(a, b)", 66),
+        ("all(x)", True),
+        ("any(x)", True),
     ],
 )
 def test_the_formula_that_a_hint_gives_computes_what_was_meant_and_can_be_proven(formula, expected):
@@ -93,12 +95,16 @@ def test_a_list_of_byte_strings_is_rows_of_bytes():
         ("run circom -i circuit=mine.circom -i witness=[1]", "--r1cs"),
         ("run file-hash -p zero_knowledge=true", "set zero_knowledge under `proof`"),
         ("run circom", "-i NAME=SOURCE"),
+        ("run mine", "did you mean 'mine.yaml'?"),
+        ("run .", "proofloom import . --calibrate"),
+        ("verify circom proof.bin -i public=[15]", "--expect public=SOURCE"),
         ("run hash-preimages -i messages=mine.txt", "write raw: before its name"),
         ("run hash-preimages -i messages=raw:mine.txt", "-d n=1"),
     ],
 )
 def test_a_mistake_gets_advice(command, line, advice):
-    for suffix in ("r1cs", "onnx", "circom", "txt"):
+    Path("config.json").write_text("{}")
+    for suffix in ("r1cs", "onnx", "circom", "txt", "yaml"):
         Path(f"mine.{suffix}").write_text("pragma circom 2.0.0;\n")
     assert advice in command(line, 2)
 
@@ -127,3 +133,72 @@ def test_an_unrolled_scan_takes_one_row_and_goes_by_its_name(command):
     assert re.search(r"\npath +\(\d+ nodes\) +uint8\[n, 32\] +secret", printed)
     assert "roots = path.node, for" in printed
     assert "path/step 19/left" in command("check merkle-member --json")
+
+
+def test_a_lookup_gets_a_hint():
+    assert hint("lookup(a, x)") == "write table[x]"
+
+
+@pytest.mark.parametrize("source", ["[1, 977, 2]", "pass977word", "my.977/word", "correct 977 horse"])
+def test_a_secret_that_is_typed_wrongly_is_not_repeated(command, source):
+    assert "977" not in command(f"run hash-preimages -i messages={source}", 2)
+
+
+def test_a_proven_value_is_true_and_equal_as_that_value_is():
+    def proven(formula):
+        stated = pipeline(f"prove({formula})")
+        return stated.verify(stated.run({"a": A, "b": B, "x": A}).proof)["y"]
+
+    assert proven("max(x) == 9") and not proven("max(x) > 9")
+    assert not proofloom.read(0, "bn254_fr") and proofloom.read(2**64, "bn254_fr")
+    total, less = proven("sum(x)"), proven("a < b")
+    assert total == 10 and total != 11 and total != [10]
+    assert less == [True, False, True, False] and less != [True] * 4
+    with pytest.raises(TypeError, match="neither true nor false"):
+        bool(less)
+    digest = proofloom.read(b"\0b", "uint8", [2])
+    assert digest and digest == b"\0b" and digest != b"\0c"
+
+
+def test_a_wrong_pin_of_a_batch_names_the_item():
+    stated = pipeline("prove(a < b)")
+    proof = stated.run({"a": A, "b": B, "x": A}).proof
+    with pytest.raises(proofloom.Rejected, match=r"first differ at index \[2\]$"):
+        stated.verify(proof, expect={"y": [1, 0, 0, 1]})
+    with pytest.raises(proofloom.InputError, match="expect must be a mapping"):
+        stated.verify(proof, expect=stated.verify(proof)["y"])
+
+
+def test_python_finds_pipelines_and_proofs_in_the_home_folder(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("mine.yaml").write_text(command("pipelines file-opening"))
+    mine = proofloom.load("~/mine.yaml")
+    ran = mine.run_each({"data": {"a": b"abc"}}, out="~/proofs")
+    assert "a" in mine.verify("~/proofs", expect={"digest": ran.digest}).each
+    assert "commitment" in mine.verify(Path("~/proofs/a/proof.bin"))
+
+
+@pytest.mark.parametrize("commitment", ["commit(x, openings=1)", "commit(x, scheme=hyrax)"])
+def test_a_second_commit_does_not_lose_a_published_digest(command, commitment):
+    field = "bls12_381_fr" if "hyrax" in commitment else "goldilocks"
+    Path("p.yaml").write_text(
+        f"""
+        version: 2
+        proof: {{zero_knowledge: true}}
+        inputs: {{x: {{dtype: {field}, shape: [n], secret: true}}}}
+        nodes:
+          c: {commitment}
+          y: prove(sum(x))
+        outputs: [c.digest, y]
+        """
+    )
+    commit, digest = "commit p.yaml -i x=[1,2] -o kept", Path("kept/digest.npy")
+    command(commit)
+    first = digest.read_bytes()
+    command(f"{commit} --replace")
+    published = digest.read_bytes()
+    assert "--replace" in command(commit, 2)
+    assert first != published == digest.read_bytes()
+    assert "Do not hand over all of kept" in command("run p.yaml --committed kept -o kept")
+    assert digest.read_bytes() == published
+    command(commit, 2 if "hyrax" in commitment else 0)  # a budget that is spent leaves nothing to lose

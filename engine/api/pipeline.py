@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..base import collector
@@ -25,7 +24,7 @@ from ..proof.file import Param, read_header
 from ..running.caveats import proof_warnings
 from ..running.executor import Progress
 from ..running.instances import Inputs, Instance, WithoutProof, as_declared, by_name, concrete, read_inputs
-from ..running.kept import STATE_FILE, Committed, Kept, KeptState, pipeline_identity
+from ..running.kept import STATE_FILE, Committed, Kept, KeptState, pipeline_identity, require_replaceable
 from ..running.program import Program, Result
 from ..running.seeds import Seed, checked_seed
 from ..running.verifier import Proven, load_expectations, proof_bytes, require_expected
@@ -171,10 +170,12 @@ class PipelineBase(LoadedPipeline):
         cluster: ClusterChoice = None,
         progress: Progress | None = None,
         seed: Seed = None,
+        replace: bool = False,
     ) -> Kept:
         """Run the `commit` nodes that these inputs allow, and keep what later proofs need, the inputs included.
 
-        The folder `out` gets the outputs that follow, and the state in `out/private`.
+        The folder `out` gets the outputs that follow, and the state in `out/private`. A hiding commitment there that
+        still allows proofs cannot be made again, so it is given up only with `replace`.
         """
         seed = checked_seed(seed)
         from ..running.committing import Commitments
@@ -189,6 +190,8 @@ class PipelineBase(LoadedPipeline):
                     archive.require_outside(given[name], folder)
             writable.require_folder(folder, [f"{name}.{format}" for name in symbolic.proven])
             writable.require_file(folder / STATE_FILE)
+            if not replace:
+                require_replaceable(folder)
         binding = Binding(symbolic.definition, dims or {}, specs or {})
         tensors = read_inputs(symbolic.definition, binding, given, {}, memory_limit, partial=True)
         commitments = Commitments(symbolic, binding, tensors)
@@ -277,11 +280,15 @@ class PipelineBase(LoadedPipeline):
         definition.check_required()
         names = [name for name in definition.inputs if name not in definition.secrets]
         given = by_name(definition, inputs, [name for name in names if name not in (each or {})])
-        if isinstance(proof, str | os.PathLike) and os.path.isdir(proof):
+        for name in given.keys() & set(symbolic.proven) - definition.inputs.keys():
+            raise InputError(f"'{name}' is an output; pin it with --expect {name}=SOURCE (in Python, expect)")
+        if not isinstance(expect, Mapping | None):
+            raise InputError(f"expect must be a mapping from the outputs' names, not {type(expect).__name__}")
+        if isinstance(proof, str | os.PathLike) and os.path.isdir(user_path(proof)):
             from ..each.checking import FolderVerifier
 
             checker = FolderVerifier(symbolic, _binder(definition, dims, specs), expect or {}, selection, memory_limit)
-            return checker.verify(Path(proof), each or {}, given, progress, hidden=hidden)
+            return checker.verify(user_path(proof), each or {}, given, progress, hidden=hidden)
         if each:
             raise InputError("inputs for each item go with a folder, and this proof is not one")
         binding = Binding(definition, dims or {}, specs or {})

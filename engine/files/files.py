@@ -85,8 +85,12 @@ _BY_SUFFIX = {
 _BEFORE_KEY = re.compile(f"(?:{'|'.join(map(re.escape, _BY_SUFFIX))}):", re.IGNORECASE)
 
 
+def has_format(path: Path) -> bool:
+    return path.suffix.lower() in _BY_SUFFIX
+
+
 def format_of(path: Path) -> Format:
-    if path.suffix.lower() not in _BY_SUFFIX:
+    if not has_format(path):
         raise InputError(f"not a known kind of source; give one of {SOURCES}")
     return _BY_SUFFIX[path.suffix.lower()]
 

@@ -146,6 +146,9 @@ def _from_text(label: str, text: str, raw: bool) -> Loaded:
                 raise InputError(advice)
     if text.startswith("raw:"):
         return _from_file(label, text.removeprefix("raw:"), raw=True)
+    if not raw and not files.has_format(path := user_path(files.split_key(text)[0])) and not os.path.lexists(path):
+        # It may be the secret itself, such as a password, so it is not repeated.
+        raise InputError(f"{label}: no file, and not a known kind of source; give one of {files.SOURCES}")
     return _from_file(label, text, raw)
 
 

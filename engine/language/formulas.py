@@ -46,6 +46,9 @@ _INSTEAD_OF_OP = {
     "mean": "write sum(x) // n, for the number n of its elements",
     "relu": "write maximum(x, 0)",
     "dot": "write a @ b",
+    "lookup": "write table[x]",
+    "all": "write max(x == 0) == 0; to state a condition for every element, constrain(a < b, 1) is enough",
+    "any": "write max(x != 0)",
 }
 _INTEGER_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.Pow, ast.USub, ast.UAdd)
 _BOOLEANS = {"True": True, "true": True, "False": False, "false": False}

@@ -116,7 +116,8 @@ class Channel:
         if bits:
             self.disclose(transcript.grind(self._state, bits))
             lowest = layout.from_bytes(self._state.slice(0, 4), UINT32, [1])
-            self.check(elementwise("and", UINT32, lowest, (1 << bits) - 1), 0, "work", "the proof of work is missing")
+            meaning = "the proof of work does not hold, as when a byte before it was changed"
+            self.check(elementwise("and", UINT32, lowest, (1 << bits) - 1), 0, "work", meaning)
 
     def _draw(self, nbytes: int) -> View:
         self._state, data = transcript.draw(self._state, nbytes)

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..base.errors import InputError, unknown_name
 from ..files import archive, outputs, writable
 from ..files.writers import OUTPUT_FORMATS
+from ..running.kept import PRIVATE_FOLDER, STATE_FILE
 from ..running.program import Result
 from ..types.tensor import Tensor
 from . import data
@@ -21,6 +22,13 @@ def require_outside(
     for result in filter(None, results):
         for source in sources:
             archive.require_outside(source, Path(result))
+
+
+def notes_on(out: str | None) -> list[str]:
+    """The folder of a proof is what a prover hands over."""
+    if out and os.path.exists(Path(out, STATE_FILE)):
+        return [f"Do not hand over all of {out}: {Path(out, PRIVATE_FOLDER)} holds the inputs that `commit` kept."]
+    return []
 
 
 class OutputFolder:

@@ -187,6 +187,20 @@ def open_stored(folder: Path) -> StoredKeptFile:
         raise InputError(f"{label}: {error.strerror}") from None
 
 
+def require_replaceable(folder: Path) -> None:
+    """Without a hiding commitment's masks, nothing more can be proven about the digest that was published."""
+    try:
+        state = KeptState(open_stored(folder))
+        is_in_use = state.budget.left() > 0 if state.budget else bool(state.identity)
+    except InputError:  # there is none, or it makes no proof anyway
+        return
+    if is_in_use:
+        raise InputError(
+            f"{folder} holds a hiding commitment, which cannot be made again. Choose another folder, or give --replace "
+            "(in Python, replace=True) to give up all further proofs about its digest"
+        )
+
+
 class KeptRows(NamedTuple):
     """A kept buffer of which a run reads only some rows. The result `positions` says which, in numbers of that size."""
 

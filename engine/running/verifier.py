@@ -4,13 +4,13 @@ import copy
 import os
 from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..base import collector
 from ..base.errors import InputError, Rejected, lines_of, unknown_name
+from ..base.paths import user_path
 from ..devices.catalog import Selection
 from ..files import sources
 from ..files.changes import unchanged
@@ -83,7 +83,7 @@ def proof_bytes(proof: object) -> Bytes:
     """A private copy, since a proof that changed between two reads of it could pass checks that it should not."""
     if isinstance(proof, str | os.PathLike):
         try:
-            proof = Path(proof).read_bytes()
+            proof = user_path(proof).read_bytes()
         except OSError as error:
             raise InputError(f"the proof {error.filename}: {error.strerror}") from None
     if not isinstance(proof, bytes | bytearray | memoryview):
@@ -206,6 +206,14 @@ def require_expected(proven: Proven, expected: Mapping[str, sources.Loaded]) -> 
             raise InputError(f"{loaded.label}: 0x starts one number; for the bytes of a {found.descriptor}, write hex:")
         wanted = loaded.tensor(sources.Wanted([found.dtype], found.shape))
         if wanted != found:
-            same_kind = (wanted.dtype, wanted.shape) == (found.dtype, found.shape)
-            detail = "" if same_kind else f": expected {wanted.descriptor}, found {found.descriptor}"
-            raise Rejected(f"the proof's '{name}' is not the expected value{detail}")
+            raise Rejected(f"the proof's '{name}' is not the expected value{_difference(wanted, found)}")
+
+
+def _difference(wanted: Tensor, found: Tensor) -> str:
+    """Which item of a batch differs. A number, or a digest, is one item."""
+    if (wanted.dtype, wanted.shape) != (found.dtype, found.shape):
+        return f": expected {wanted.descriptor}, found {found.descriptor}"
+    if len(found.shape) <= (1 if found.dtype is UINT8 else 0):
+        return ""
+    a, b = (tensor.numpy().reshape(found.shape[0], -1).view(np.uint8) for tensor in (wanted, found))
+    return f": they first differ at index [{(a != b).any(axis=1).argmax()}]"

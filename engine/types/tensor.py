@@ -84,7 +84,19 @@ class Tensor:
     def __repr__(self) -> str:
         return f"Tensor({self.descriptor})"
 
+    def __bool__(self) -> bool:
+        """So that `if proven["passed"]` does not accept a proof of the opposite."""
+        if not self.shape:
+            return bool(self.numpy().any())
+        if self.dtype.kind is Kind.BOOL:
+            raise TypeError(f"a {self.descriptor} is neither true nor false; write .numpy().all() or .numpy().any()")
+        return True
+
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, int | float | list | tuple):
+            return bool(self.tolist() == other)
+        if isinstance(other, bytes | bytearray):
+            return self.tobytes() == other
         if not isinstance(other, Tensor):
             return NotImplemented
         if (self.dtype, self.shape) != (other.dtype, other.shape):

@@ -93,9 +93,9 @@ def test_no_proof_is_made_without_the_states_own_ledger(pipeline, tmp_path):
 def test_committing_again_starts_anew_only_with_new_masks(pipeline, tmp_path):
     first = pipeline.commit(WITNESS, tmp_path, seed=SEED, backend="cpu")
     pipeline.run(committed=first, backend="cpu")
-    again = pipeline.commit(WITNESS, tmp_path, seed=SEED, params={"nonce": "other"}, backend="cpu")
+    again = pipeline.commit(WITNESS, tmp_path, seed=SEED, params={"nonce": "other"}, backend="cpu", replace=True)
     assert (again.outputs, again.openings_left) == (first.outputs, 2)
-    anew = pipeline.commit(WITNESS, tmp_path, backend="cpu")
+    anew = pipeline.commit(WITNESS, tmp_path, backend="cpu", replace=True)
     assert anew.outputs != first.outputs and anew.openings_left == 3
 
 
