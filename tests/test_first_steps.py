@@ -202,3 +202,13 @@ def test_a_second_commit_does_not_lose_a_published_digest(command, commitment):
     assert "Do not hand over all of kept" in command("run p.yaml --committed kept -o kept")
     assert digest.read_bytes() == published
     command(commit, 2 if "hyrax" in commitment else 0)  # a budget that is spent leaves nothing to lose
+
+
+def test_a_changed_byte_that_spoils_a_proof_of_work_is_named_as_the_cause():
+    hashes = proofloom.load("hash-preimages")
+    proof, reasons = hashes.run({"messages": [b"abc"]}, seed=bytes(32)).proof, set()
+    for position in range(64, len(proof), len(proof) // 200):
+        with pytest.raises(proofloom.Rejected) as raised:
+            hashes.verify(proof[:position] + bytes([proof[position] ^ 1]) + proof[position + 1 :])
+        reasons.add(str(raised.value).rpartition(": ")[2])
+    assert "the proof of work does not hold, as when a byte before it was changed" in reasons

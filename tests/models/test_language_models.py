@@ -102,6 +102,8 @@ def test_the_manuals_commands_prove_a_continuation(tmp_path, monkeypatch, capsys
         shlex.split(line, comments=True)[1:] for line in script.splitlines() if line[:9] == "proofloom"
     ]
     assert [cli.execute(words) for words in proving] == [0] * 3
+    assert cli.execute([*proving[-1][:-1], "kept"]) == 0
+    assert "Do not hand over all of kept" in capsys.readouterr().out
 
     tokens = np.load("out/tokens.npy")
     assert tokens[:3].tolist() == [2, 3, 6] and len(tokens) == 7
