@@ -49,7 +49,8 @@ class _LanguageModel:
 
     def __init__(self, model: str | os.PathLike[str], prompt: Prompt) -> None:
         self.pipeline = load(model)
-        self.folder = Path(model) if os.path.isdir(model) else Path(model).parent
+        path = user_path(model)
+        self.folder = path if path.is_dir() else path.parent
         if TOKENS not in self.pipeline.inputs or NEXT_TOKENS not in self.pipeline.outputs:
             raise InputError(
                 f"{os.fspath(model)} is no language model: that has the input {TOKENS} and the output {NEXT_TOKENS}"

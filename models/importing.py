@@ -131,7 +131,9 @@ def import_model(
     contents = {FOLDER_PIPELINE: text.encode(), **traced.files}
     files = {name: _writer(data) for name, data in contents.items()}
     return Imported(
-        outputs.write_files(folder, files | {WEIGHTS_FILE: writers.writer_for("safetensors", weights)}),
+        outputs.write_files(
+            folder, files | {WEIGHTS_FILE: writers.private(writers.writer_for("safetensors", weights))}
+        ),
         traced.renamed,
         sum(integers.size for integers in net.weights.values()),
         traced.calibration,

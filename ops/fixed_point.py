@@ -88,9 +88,10 @@ def _entries(function: str, scale_bits: int, result_bits: int, domain: Bounds) -
     result_bits=Attribute("integer", "Those of the result."),
 )
 def tabulate(_: Typing, x: Descriptor, *, function: str, scale_bits: Dim, result_bits: Dim) -> Descriptor:
-    """`function(x / 2^scale_bits) * 2^result_bits`, rounded to `int32`, and [the same on every machine](rules.md#the-functions-of-tabulate).
+    """`function(x / 2^scale_bits) * 2^result_bits`, rounded to `int32`.
 
-    It is read from a table with a row for each value within x's bounds, of which there may be 2^18.
+    It is read from a table with a row for each value within x's bounds, of which there may be 2^18. The table is
+    [the same on every machine](rules.md#the-functions-of-tabulate).
     """
     expect(x.dtype.is_integer, "x", "integers", x)
     domain, hint = bounds_of(x), "`rescale` and `narrow` it first"

@@ -154,8 +154,7 @@ def test_a_proven_value_is_true_and_equal_as_that_value_is():
     total, less = proven("sum(x)"), proven("a < b")
     assert total == 10 and total != 11 and total != [10]
     assert less == [True, False, True, False] and less != [True] * 4
-    with pytest.raises(TypeError, match="neither true nor false"):
-        bool(less)
+    assert not less and proven("a <= a")
     digest = proofloom.read(b"\0b", "uint8", [2])
     assert digest and digest == b"\0b" and digest != b"\0c"
 

@@ -1,5 +1,6 @@
 """The formats in which tensors are written, by suffix."""
 
+import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import BinaryIO
@@ -51,3 +52,13 @@ def writer_for(suffix: str, tensors: Mapping[str, Tensor]) -> Writer:
     if len(tensors) != 1:
         raise InputError(f"a .{suffix} file holds one tensor, not {len(tensors)}; use one of .{', .'.join(_NAMED)}")
     return lambda file: _SINGLE[suffix](file, *tensors.values())
+
+
+def private(write: Writer) -> Writer:
+    """For a file of secrets, which only its owner may read."""
+
+    def write_privately(file: BinaryIO) -> None:
+        os.fchmod(file.fileno(), 0o600)
+        write(file)
+
+    return write_privately

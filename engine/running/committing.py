@@ -1,7 +1,6 @@
 """Running the commitments that some of a pipeline's inputs allow, and keeping what their openings will need."""
 
 import io
-import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,7 +16,7 @@ from ..base.mapped import MappedFile
 from ..devices.spill_file import spill_folder
 from ..files import outputs
 from ..files.changes import require_unchanged
-from ..files.writers import Writer
+from ..files.writers import Writer, private
 from ..graph import transcript
 from ..graph.loops import constant
 from ..graph.node import Node, View
@@ -50,7 +49,7 @@ from .kept import (
 from .kept_file import KeptFile
 from .program import Result
 
-_OWNER_ONLY_FOLDER, _OWNER_ONLY_FILE = 0o700, 0o600
+_OWNER_ONLY_FOLDER = 0o700
 _IDENTITY = "kept identity"
 
 
@@ -200,8 +199,7 @@ def _stored(
     state.
     """
 
-    def write_privately(file: BinaryIO) -> None:
-        os.fchmod(file.fileno(), _OWNER_ONLY_FILE)
+    def write_state(file: BinaryIO) -> None:
         write(file)
         kept_file.backdate(file)
 
@@ -210,14 +208,13 @@ def _stored(
         identity, earlier = header["identity"].encode(), b""
         with suppress(FileNotFoundError):
             earlier = (out / LEDGER).read_bytes()
-        os.fchmod(file.fileno(), _OWNER_ONLY_FILE)
         file.write(earlier if earlier.startswith(identity) else identity)
 
     writers = outputs.result_writers(published, None, suffix)
     if "budget" in header:
-        writers[LEDGER] = start_ledger
+        writers[LEDGER] = private(start_ledger)
     with _private_folder(out / PRIVATE_FOLDER):
-        paths = outputs.write_files(out, writers | {STATE_FILE: write_privately})
+        paths = outputs.write_files(out, writers | {STATE_FILE: private(write_state)})
     file = open_stored(out)
     file.note_as_checked()
     return file, paths

@@ -88,9 +88,7 @@ class Tensor:
         """So that `if proven["passed"]` does not accept a proof of the opposite."""
         if not self.shape:
             return bool(self.numpy().any())
-        if self.dtype.kind is Kind.BOOL:
-            raise TypeError(f"a {self.descriptor} is neither true nor false; write .numpy().all() or .numpy().any()")
-        return True
+        return self.dtype.kind is not Kind.BOOL or bool(self.numpy().all())
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, int | float | list | tuple):

@@ -217,3 +217,8 @@ def test_external_data_stays_in_the_folder_whose_links_are_followed(tmp_path):
     assert "cut short" in refusal(with_external_data("data", 5), folder)
     import_model(saved(with_external_data("data"), folder), normal(9, 3), tmp_path / "out")
     assert_close(proofloom.read(f"{tmp_path}/out/weights.safetensors:w").numpy() * F32(2**-14), normal(3, 2))
+
+
+def test_only_their_owner_can_read_the_weights(tmp_path):
+    import_model(saved(small(), tmp_path), np.ones((4, 3), "f4"), tmp_path / "model")
+    assert (tmp_path / "model/weights.safetensors").stat().st_mode & 0o777 == 0o600

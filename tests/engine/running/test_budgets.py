@@ -120,7 +120,8 @@ def test_a_range_proof_is_carried_and_spends_one_opening(name, left, rng):
     kept = pipeline.commit({"a": witness.pop("a")}, backend="cpu")
     assert kept.openings_left == left
     program = pipeline.compile(committed=kept, backend="cpu")
-    assert {step.primitive for step in program.plan.steps if "/ranges/" in step.path} == {"input"}
+    of_ranges = {step.primitive for step in program.plan.steps if "/ranges/" in step.path}
+    assert of_ranges - {"constant"} == {"input"}  # a constant that later steps share is listed under its first reader
     for _ in range(2):
         pipeline.verify(program.run(witness).proof, expect={"digest": kept.outputs["digest"]}, backend="cpu")
 
