@@ -118,7 +118,7 @@ def test_random_pipelines_at_their_smallest_limit(seeds, monkeypatch):
         document, inputs = random_pipeline(seed)
         pipeline, backend = proofloom.Pipeline.from_dict(document), Card() if seed % 2 else "cpu"
         whole = pipeline.run(inputs, backend=backend)
-        if whole.plan.peak_bytes > 1:
+        if whole.plan.peak_bytes > 1 and any(x.nbytes for x in whole.outputs.values()):  # or else any limit may do
             result = pipeline.run(
                 inputs, backend=backend, memory_limit=smallest_limit(pipeline, inputs, backend=backend)
             )
