@@ -37,7 +37,7 @@ class Targets(NamedTuple):
 
 def rows(count: int, targets: Targets, *, zero_knowledge: bool = False) -> Iterator[Row]:
     """Each piece of work is long, so it is timed only a few times."""
-    memory, options = targets.memory, {**OPTIONS, "params": {"zero_knowledge": zero_knowledge}}
+    memory, options = targets.memory, {**OPTIONS, "params": {"zero_knowledge": zero_knowledge, "nonce": "timed"}}
     source = snapshot_download("distilbert/distilgpt2", allow_patterns=["*.json", "model.safetensors"])
     tokens = Tokenizer(Path(source)).encode((DOCS / "committing.md").read_text(encoding="utf-8"))[:count]
     inputs, name = {"tokens": np.array(tokens, np.int32)}, f"{count} tokens"

@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import wraps
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypeVar
@@ -18,6 +18,7 @@ from ..language.library import Library
 from ..language.loader import load_definition
 from ..language.op import Ops
 from ..language.reading import Faults
+from ..language.source import Source
 from ..language.typecheck import Typed, check_symbolically
 from ..proof.file import Param
 from ..relations.flow import check_flow
@@ -84,6 +85,7 @@ class LoadedPipeline:
         self._library = library
         self._is_part = as_part
         self._default = self._checked({}, Faults(faults), as_part=as_part)
+        self._latest: tuple[object, Typed] | None = None
 
     def __getstate__(self) -> tuple[document.Located, Library, bool]:
         """The text, and that of the files which it uses. Ops and backends are those of the process that unpickles."""
@@ -144,9 +146,25 @@ class LoadedPipeline:
         return typed
 
     def _with(self, params: Params, *, as_part: bool = False) -> Typed:
-        if not params and as_part == self._is_part:
-            return self._default
-        return self._checked(checked_params(self.params, params or {}), Faults(), as_part=as_part)
+        """Loading a model takes longer than verifying its proof, so a nonce or the same params again do not load it."""
+        defaults = self.params
+        changed = {name: x for name, x in checked_params(defaults, params or {}).items() if x != defaults[name]}
+        # The others enter only the statement. Text beyond ASCII is left to the loader, which validates it.
+        read = {name: x for name, x in changed.items() if name in self._words or not f"{name}{x}".isascii()}
+        typed = self._default
+        if read or as_part != self._is_part:
+            latest = self._latest
+            if latest is None or latest[0] != (read, as_part):
+                latest = self._latest = (read, as_part), self._checked(read, Faults(), as_part=as_part)
+            typed = latest[1]
+        if read != changed:
+            typed = copy.copy(typed)
+            typed.definition = replace(typed.definition, params=defaults | changed)
+        return typed
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return Source(self._tree, Faults()).words
 
     def _check(self, params: Params, dims: Dims, specs: Specs) -> Typed:
         """The symbolic check again, with whatever is known of the data."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import proofloom
+from proofloom.engine.api import loaded
 from proofloom.engine.base import cache
 from proofloom.engine.running import instances, plans, verifier_cache
 from proofloom.engine.running.verifier import Verifier
@@ -175,3 +176,17 @@ def test_a_large_verifier_is_kept_only_if_it_is_slow_to_plan(monkeypatch, many_s
     pipeline.verify(proof)
     pipeline.verify(proof)
     assert len(made) == plans_made
+
+
+def test_a_nonce_and_the_same_params_again_load_nothing_and_still_bind_the_proof(monkeypatch):
+    pipeline, loads, load_definition = proofloom.loads(TEXT), [], loaded.load_definition
+    monkeypatch.setattr(loaded, "load_definition", lambda *given: loads.append(given[2]) or load_definition(*given))
+    params = {"nonce": "a", "bound": 5, "hide": False}
+    proof = pipeline.run({"x": [3]}, params=params).proof
+    assert pipeline.verify(proof, params=params)["y"] == 9
+    with pytest.raises(proofloom.Rejected, match="check 'statement'"):
+        pipeline.verify(proof, params=params | {"nonce": "b"})
+    assert loads == [{"bound": 5}]
+    with pytest.raises(proofloom.Rejected, match="the statement is false"):
+        pipeline.run({"x": [3]}, params=params | {"bound": 2})
+    assert pipeline.params["nonce"] == "" and proofloom.loads(TEXT).verify(proof, params=params)["y"] == 9
