@@ -49,10 +49,10 @@ def layer(name, secret, proven="layer", **params):
     return statement({"layer": {"uses": name, "inputs": list(secret), "with": params}, "y": f"prove({proven})"}, secret)
 
 
-ZERO, ONE = ("int8", [[[0]]]), ("int8", [[1]])
+ZERO, ZEROS, ONE = ("int8", [[[0]]]), ("int8", [[[0]], [[0]]]), ("int8", [[1]])
 # Values that are just too large for one `narrow` of a layer, and for no other.
 TOO_LARGE = {
-    "attention's values": ("attention", {"q": ZERO, "k": ZERO, "v": ("int32", [[[1 << 15]]])}, {}),
+    "attention's values": ("attention", {"q": ZEROS, "k": ZEROS, "v": ("int32", [[[0]], [[1 << 15]]])}, {}),
     "attention's scores": (
         "attention",
         {"q": ("int32", [[[1 << 18]]]), "k": ("int16", [[[64]]]), "v": ZERO},
@@ -60,7 +60,7 @@ TOO_LARGE = {
     ),
     "gelu's input": ("gelu", {"x": ("int32", [1 << 15])}, {}),
     "layer-norm's input": ("layer-norm", {"x": ("int32", [[1 << 23]])}, {}),
-    "rms-norm's length": ("rms-norm", {"x": ("int32", [[1 << 23] * 4])}, {}),
+    "rms-norm's length": ("rms-norm", {"x": ("int32", [[1 << 23] * 8])}, {}),
     "rms-norm's result": ("rms-norm", {"x": ("int8", [[100]])}, {"bits": 9}),
     "rotary's result": ("rotary", {"x": ("int8", [[[16, 0]]]), "cos": ONE, "sin": ONE}, {"shift": 1, "bits": 4}),
     "softmax's input": ("softmax", {"x": ("int32", [[1 << 25]])}, {}),
@@ -84,8 +84,7 @@ def test_attention_to_a_later_position(monkeypatch):
         assert current_origin().path.startswith("layer/masked/")
         return elementwise("and", is_later.dtype, is_later, 0)
 
-    zeros = ("int8", [[[0]], [[0]]])
-    case = layer("attention", {"q": zeros, "k": zeros, "v": ("int8", [[[10]], [[30]]])})
+    case = layer("attention", {"q": ZEROS, "k": ZEROS, "v": ("int8", [[[10]], [[30]]])})
     with monkeypatch.context() as patch:
         patch.setattr(integers.less, "expand", without_mask)
         cheat = Tampering(monkeypatch, *case)

@@ -30,7 +30,9 @@ REMOVALS = {
         "pipelines/attention.yaml", "* 2**25", "* 0", cheat("attention_to_a_later_position")
     ),
     "shipped attention's scores": widened("attention", "bits=24", "bits=25", "scores"),
+    "shipped attention's values": widened("attention", "v, dtype=int16", "v, dtype=int32, bits=17", "values"),
     "shipped layer-norm's input": widened("layer-norm", "bits=24", "bits=25", "input"),
+    "shipped rms-norm's length": widened("rms-norm", "bits=24", "bits=25", "length"),
     "shipped rms-norm's result": widened("rms-norm", "bits=bits", "bits=bits + 1", "result"),
     "shipped rotary's result": widened("rotary", "bits=bits", "bits=bits + 1", "result"),
     "shipped softmax's input": widened("softmax", "bits=26", "bits=27", "input"),
