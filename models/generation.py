@@ -87,7 +87,7 @@ def _weights(pipeline: Pipeline, committed: Committed) -> Mapping[str, Tensor]:
 
 
 def _greedy(
-    plain: Pipeline, weights: Mapping[str, Tensor], prompt: list[int], total: int, options: Mapping[str, Any]
+    plain: Pipeline, weights: Sequence[Any], prompt: list[int], total: int, options: Mapping[str, Any]
 ) -> list[int]:
     """A position's answer does not depend on later tokens, so one plan serves all shorter texts.
 
@@ -103,7 +103,7 @@ def _greedy(
             answers = program.run(_given(trial)).outputs[NEXT_TOKENS].tolist()
         except Rejected:  # the filling may be what left the calibrated range
             trial = list(tokens)
-            answers = plain.run([weights, _given(trial)], **options).outputs[NEXT_TOKENS].tolist()
+            answers = plain.run([*weights, _given(trial)], **options).outputs[NEXT_TOKENS].tolist()
         tokens.append(answers[len(tokens) - 1])
         while len(tokens) <= len(trial) and trial[len(tokens) - 1] == tokens[-1]:
             tokens.append(answers[len(tokens) - 1])
@@ -122,7 +122,7 @@ def generate(
 ) -> Generated:
     """Continue the prompt greedily by so many tokens, and prove that in one pass.
 
-    Without `committed`, it first commits to the folder's weights. The options are those of `Pipeline.run`.
+    Without `committed`, the proof commits to the folder's weights. The options are those of `Pipeline.run`.
     """
     loaded, folder = _LanguageModel(model, prompt), None if out is None else user_path(out)
     pipeline, total = loaded.pipeline, len(loaded.prompt) + tokens
@@ -136,11 +136,12 @@ def generate(
     if folder:
         writable.require_folder(folder, [outputs.PROOF_FILE, *(f"{name}.npy" for name in (TOKENS, *pipeline.outputs))])
     plain = unproven(pipeline, NEXT_TOKENS, options.get("params"))
-    if committed is None:
-        committed = pipeline.commit(loaded.folder / WEIGHTS_FILE, **options)
+    # A commitment that is not kept is made within the proof, so that no seed brings it back for another.
+    uncommitted = [loaded.folder / WEIGHTS_FILE] if committed is None else []
+    weights: Sequence[Any] = uncommitted or [_weights(pipeline, committed)]
     here = {key: value for key, value in options.items() if key in ("backend", "threads", "memory_limit")}
-    written = _greedy(plain, _weights(pipeline, committed), loaded.prompt, total, here)
-    result = pipeline.run(_given(written), committed=committed, **options)
+    written = _greedy(plain, weights, loaded.prompt, total, here)
+    result = pipeline.run([*uncommitted, _given(written)], committed=committed, **options)
     saved = {TOKENS: read(_given(written)[TOKENS]), **result.outputs}
     files = outputs.write_result(folder, saved, result.proof, "npy") if folder else []
     return Generated(loaded.continuation(written), result, files)

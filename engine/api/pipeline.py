@@ -5,6 +5,7 @@ What only some calls need is imported inside them, so that a command pays for no
 
 import copy
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -178,6 +179,7 @@ class PipelineBase(LoadedPipeline):
         still allows proofs cannot be made again, so it is given up only with `replace`.
         """
         seed = checked_seed(seed)
+        from ..running.budget import REPEATED_BY_SEED
         from ..running.committing import Commitments
 
         symbolic, folder = self._with(params), None if out is None else user_path(out)
@@ -198,7 +200,12 @@ class PipelineBase(LoadedPipeline):
         read = {name: tensors[name] for name in commitments.specs}
         with self._selected(backend, threads, memory_limit, cluster) as selection:
             result = Program(commitments, selection, memory_limit, read)._run(read, progress, seed=seed)
-        return commitments.keep(result, tensors, self._default, folder, format)
+        kept = commitments.keep(result, tensors, self._default, folder, format)
+        if seed and kept.openings_left is not None:
+            kept.notes += (f"warning: {REPEATED_BY_SEED}",)
+            if not folder:  # then nothing at all remembers its openings, and a note is too easily missed
+                warnings.warn(REPEATED_BY_SEED, stacklevel=3)
+        return kept
 
     @safe_to_fork
     def run_each(

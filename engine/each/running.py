@@ -168,7 +168,10 @@ class EachRun:
             return
         result, instance = outcome.result, job.instance
         commitments = instance.commitments(result.outputs, outcome.contents)
-        record = Record(manifest.entry(commitments, instance.own(result.outputs), result.proven), result.notes)
+        listed = instance.own(result.outputs)
+        if result.zero_knowledge:  # the manifest goes to the verifier, and an unproven output may tell a secret
+            listed = {name: tensor for name, tensor in listed.items() if name in result.proven}
+        record = Record(manifest.entry(commitments, listed, result.proven), result.notes)
         if self._plan is None or result.plan.peak_bytes > self._plan.peak_bytes:
             self._plan = result.plan
         try:

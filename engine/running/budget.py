@@ -5,14 +5,31 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from ..base.errors import InputError
 
-LEDGER_FILE = "openings"
+REPEATED_BY_SEED = (
+    "this seed and data give the same commitment every time. If it is made in another folder or without one, its "
+    "openings are counted anew, and together they can leak the data. Use a seed for one `commit` only."
+)
+_ANEW = "Commit again, with no seed or a new one, and publish the new digest"
 _MARK_BYTES = 16
+
+
+def _ledger_path(folder: Path, identity: str) -> Path:
+    return folder / f"{identity}.openings"
+
+
+def start_ledger(folder: Path, identity: str) -> None:
+    """No ledger is ever replaced or removed: a seed can bring its commitment back, whose openings then still count."""
+    with suppress(FileExistsError), _ledger_path(folder, identity).open("xb") as file:
+        os.fchmod(file.fileno(), 0o600)
+        file.write(identity.encode())
+        file.flush()
+        os.fsync(file.fileno())
 
 
 class Budget:
@@ -27,7 +44,7 @@ class Budget:
         self._identity, self._label = header["identity"].encode(), label
         self.proofs: int = header["budget"]["proofs"]
         self._commitment = header["budget"]["commitment"]
-        self._path = folder and folder / LEDGER_FILE
+        self._path = folder and _ledger_path(folder, header["identity"])
         if not self._path:
             with tempfile.TemporaryFile() as file:
                 self._unnamed = os.dup(file.fileno())
@@ -45,13 +62,13 @@ class Budget:
             try:
                 fcntl.lockf(descriptor, fcntl.LOCK_EX)  # since a network file system does not append atomically
                 if os.pread(descriptor, len(self._identity), 0) != self._identity:
-                    raise InputError(f"{self._label} has another state's count of openings; commit again")
+                    raise InputError(f"{self._label} has a damaged count of openings. {_ANEW}")
                 yield descriptor
             finally:
                 os.close(descriptor)
         except OSError as error:
             problem = f"cannot count its openings in {self._path or 'a temporary file'}: {error.strerror}"
-            raise InputError(f"{self._label} {problem}; no proof is made without that") from None
+            raise InputError(f"{self._label} {problem}, so it makes no proof. {_ANEW}") from None
 
     def _marks(self, descriptor: int) -> bytes:
         return os.pread(descriptor, self.proofs * _MARK_BYTES, len(self._identity))
@@ -79,5 +96,5 @@ class Budget:
     def _spent(self) -> InputError:
         return InputError(
             f"{self._label} has spent its budget: '{self._commitment}' hides from {self.proofs} proofs, and "
-            "one more would leak its data. Commit again, perhaps with more `openings`, and publish the new digest"
+            f"one more would leak its data. {_ANEW}; `openings` sets a larger budget"
         )

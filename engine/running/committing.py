@@ -30,10 +30,10 @@ from ..types.fingerprints import fingerprint
 from ..types.symbolic import Symbolic
 from ..types.tensor import Tensor
 from . import kept_file
+from .budget import start_ledger
 from .expand import expand
 from .instances import Instance
 from .kept import (
-    LEDGER,
     PRIVATE_FOLDER,
     STATE_FILE,
     Kept,
@@ -68,7 +68,9 @@ class Commitments(Instance):
             raise _nothing_to_commit(whole, given)
         published = [name for name in whole.proven if _follows(whole, definition.outputs[name].name, known)]
         super().__init__(part_of(whole, self._steps.values(), published))
-        specs, ranged = sorted(self.specs.items()), sorted(whole.statements.ranged)
+        specs, numbers = sorted(self.specs.items()), {name: number for number, name in self._steps.items()}
+        # By number, since a node's name is in no fingerprint.
+        ranged = sorted((numbers[name], position) for name, position in whole.statements.ranged if name in numbers)
         # The steps' numbers name the buffers, and nodes outside this part decide which ranges it proves.
         self.graph_key = (tuple(self._steps), tuple(ranged), self.graph_key)
         self._committing = part_of(whole, self._steps.values())
@@ -203,17 +205,11 @@ def _stored(
         write(file)
         kept_file.backdate(file)
 
-    def start_ledger(file: BinaryIO) -> None:
-        """The same seed and data give the same commitment again, whose openings then still count."""
-        identity, earlier = header["identity"].encode(), b""
-        with suppress(FileNotFoundError):
-            earlier = (out / LEDGER).read_bytes()
-        file.write(earlier if earlier.startswith(identity) else identity)
-
     writers = outputs.result_writers(published, None, suffix)
-    if "budget" in header:
-        writers[LEDGER] = private(start_ledger)
     with _private_folder(out / PRIVATE_FOLDER):
+        if "budget" in header:
+            with outputs.explained(out / PRIVATE_FOLDER):
+                start_ledger(out / PRIVATE_FOLDER, header["identity"])
         paths = outputs.write_files(out, writers | {STATE_FILE: private(write_state)})
     file = open_stored(out)
     file.note_as_checked()

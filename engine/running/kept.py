@@ -26,14 +26,13 @@ from ..types.dtypes import DTYPES, UINT8, Bytes
 from ..types.fingerprints import fingerprint
 from ..types.hurray.schemes import Scheme
 from ..types.tensor import DecodedTensor, Tensor
-from .budget import LEDGER_FILE, Budget
+from .budget import Budget
 from .digests import pipeline_digest
 from .instances import Instance
 from .kept_file import KeptFile, StoredKeptFile
 
 PRIVATE_FOLDER = "private"
 STATE_FILE = f"{PRIVATE_FOLDER}/state.bin"
-LEDGER = f"{PRIVATE_FOLDER}/{LEDGER_FILE}"
 
 
 class Kept:

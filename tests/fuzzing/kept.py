@@ -23,11 +23,11 @@ def _committed(is_hiding):
     return pipeline, folder, outputs, {path: path.read_bytes() for path in Path(folder.name, "private").iterdir()}
 
 
-def _run(is_hiding, name, change):
-    """The result, or None where the state is refused, and whether the file with that name is as it was."""
+def _run(is_hiding, suffix, change):
+    """The result, or None where the state is refused, and whether the file with that suffix is as it was."""
     pipeline, folder, outputs, files = _committed(is_hiding)
     for path, data in files.items():
-        path.write_bytes(change(data) if path.name == name else data)
+        path.write_bytes(change(data) if path.suffix == suffix else data)
     is_intact = all(path.read_bytes() == data for path, data in files.items())
     public = {} if is_hiding else _PUBLIC
     try:
@@ -40,7 +40,7 @@ def _run(is_hiding, name, change):
 
 def state(data):
     """The first byte picks the pipeline. The header is trusted once its checksum holds, so that is left to fail."""
-    result, is_intact = _run(sum(data[:1]) % 2, "state.bin", lambda kept: edits.edited(kept, data[1:]))
+    result, is_intact = _run(sum(data[:1]) % 2, ".bin", lambda kept: edits.edited(kept, data[1:]))
     assert (result is not None) == is_intact
     return is_intact
 
@@ -55,9 +55,9 @@ def ledger(data):
     """The first byte says how much of the state's identity is lost, and the rest follows what is left of it."""
     lost, rest = sum(data[:1]), data[1:]
     *_, files = _committed(True)
-    (identity,) = (kept for path, kept in files.items() if path.name == "openings")
+    (identity,) = (kept for path, kept in files.items() if path.suffix == ".openings")
     written = identity[: max(len(identity) - lost, 0)] + rest
-    result, _ = _run(True, "openings", lambda _: written)
+    result, _ = _run(True, ".openings", lambda _: written)
     # A mark that is cut short counts.
     left = _OPENINGS - -(-(len(written) - len(identity)) // _MARK_BYTES)
     if written.startswith(identity) and left > 0:

@@ -56,6 +56,14 @@ def test_the_tokens_are_found_with_the_params_and_the_kept_weights(tmp_path):
         generate(tmp_path, [3], 3, **options)
 
 
+def test_one_seed_never_opens_one_commitment_for_two_prompts(tmp_path):
+    """Nothing would count those openings."""
+    (tmp_path / "pipeline.yaml").write_text(f"proof: {{zero_knowledge: true}}{PIPELINE}")
+    proofloom.write(tmp_path / "weights.safetensors", {"table": FOLLOWERS})
+    first, again, other = (generate(tmp_path, [token], 1, seed=bytes(32)).result for token in (0, 0, 1))
+    assert first.proof == again.proof and first.outputs["digest"] != other.outputs["digest"]
+
+
 def test_tokens_that_follow_from_the_digest_cannot_be_found(tmp_path):
     (tmp_path / "pipeline.yaml").write_text(PIPELINE.replace("prove(table[in_range])", "model.digest[tokens]"))
     with pytest.raises(proofloom.InputError, match="follows from a step of the proof"):

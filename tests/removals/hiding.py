@@ -118,6 +118,22 @@ MASKS = {
     "masks are spent": never(
         BUDGET, "position < 0", "test_budgets.py::test_runs_that_start_together_share_the_budget[folder]", False
     ),
+    "masks that come back stay spent": Removal(
+        BUDGET, '"xb"', '"wb"', "test_budgets.py::test_committing_again_starts_anew_only_with_new_masks", False
+    ),
+    "masks depend on the ranges proven": Removal(
+        "engine/running/committing.py",
+        "(numbers[name], position)",
+        "(name, position)",
+        "test_budgets.py::test_one_seed_gives_other_masks_where_other_ranges_are_proven",
+        False,
+    ),
+    "a hiding manifest has no unproven output": never(
+        "engine/each/running.py",
+        "result.zero_knowledge",
+        "test_hiding.py::test_a_manifest_lists_an_unproven_output_unless_the_proofs_hide[True]",
+        False,
+    ),
 }
 
 REMOVALS = CHECKS | MASKS

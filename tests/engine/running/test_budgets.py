@@ -25,6 +25,11 @@ def kept(request, pipeline, tmp_path):
     return pipeline.commit(WITNESS, tmp_path if request.param == "folder" else None, backend="cpu")
 
 
+def ledger_in(folder):
+    (path,) = folder.glob("private/*.openings")
+    return path
+
+
 def proves(program):
     try:
         return bool(program.run().proof)
@@ -67,7 +72,7 @@ def test_forked_children_share_the_budget(pipeline, kept):
 
 def test_a_crash_never_gives_an_opening_back(pipeline, tmp_path):
     pipeline.commit(WITNESS, tmp_path, backend="cpu")
-    program, ledger = pipeline.compile(committed=tmp_path, backend="cpu", threads=1), tmp_path / "private/openings"
+    program, ledger = pipeline.compile(committed=tmp_path, backend="cpu", threads=1), ledger_in(tmp_path)
     if not (child := os.fork()):
         try:
             os.fsync = lambda _: os._exit(9)
@@ -84,8 +89,8 @@ def test_a_crash_never_gives_an_opening_back(pipeline, tmp_path):
 def test_no_proof_is_made_without_the_states_own_ledger(pipeline, tmp_path):
     for name in "ab":
         pipeline.commit(WITNESS, tmp_path / name, backend="cpu")
-    (tmp_path / "b/private/openings").replace(tmp_path / "a/private/openings")
-    for name, message in (("a", "another state's count"), ("b", "cannot count its openings")):
+    ledger_in(tmp_path / "b").replace(ledger_in(tmp_path / "a"))
+    for name, message in (("a", "a damaged count"), ("b", "cannot count its openings")):
         with pytest.raises(proofloom.InputError, match=message):
             pipeline.run(committed=tmp_path / name, backend="cpu")
 
@@ -97,6 +102,29 @@ def test_committing_again_starts_anew_only_with_new_masks(pipeline, tmp_path):
     assert (again.outputs, again.openings_left) == (first.outputs, 2)
     anew = pipeline.commit(WITNESS, tmp_path, backend="cpu", replace=True)
     assert anew.outputs != first.outputs and anew.openings_left == 3
+    back = pipeline.commit(WITNESS, tmp_path, seed=SEED, backend="cpu", replace=True)
+    assert (back.outputs, back.openings_left) == (first.outputs, 2)
+
+
+def test_a_seed_that_could_bring_a_budget_back_is_warned_of(pipeline, tmp_path):
+    assert not pipeline.commit(WITNESS, backend="cpu").notes
+    (note,) = pipeline.commit(WITNESS, tmp_path, seed=SEED, backend="cpu").notes
+    assert "its openings are counted anew" in note
+    with pytest.warns(UserWarning, match="its openings are counted anew") as caught:
+        pipeline.commit(WITNESS, seed=SEED, backend="cpu")
+    assert caught[0].filename == __file__
+
+
+def test_one_seed_gives_other_masks_where_other_ranges_are_proven(tmp_path):
+    """Both need the range of the node `a`, which is the first commitment in one and the second in the other."""
+    inputs = {"x": ("uint8", [2]), "y": ("uint8", [2])}
+    digests = set()
+    for first, second, index, term in ("abyx", "baxy"):
+        nodes = {first: "commit(x)", second: "commit(y)", "s": f"prove(sum(arange(length=256)[{index}]) + sum({term}))"}
+        pipeline = Case(inputs, nodes, [f"{first}.digest", "s"]).load()
+        kept = pipeline.commit({"x": [1, 2], "y": [3, 4]}, tmp_path / first, seed=SEED, backend="cpu")
+        digests.add(kept.outputs["digest"].tobytes())
+    assert len(digests) == 2
 
 
 def test_state_in_memory_cannot_be_copied(pipeline):

@@ -142,7 +142,7 @@ def test_a_seed_keeps_its_proof_from_release_to_release(name):
     assert hashlib.sha256(proof).hexdigest() == FROZEN[name]
 
 
-def test_one_seed_gives_new_masks_for_any_other_proof(monkeypatch):
+def test_one_seed_gives_new_masks_for_any_other_proof(monkeypatch, tmp_path):
     keys, mask_key = [], seeds.mask_key
     monkeypatch.setattr("proofloom.engine.running.program.mask_key", lambda *a: keys.append(mask_key(*a)) or keys[-1])
     case = opening("goldilocks", 2)
@@ -155,7 +155,7 @@ def test_one_seed_gives_new_masks_for_any_other_proof(monkeypatch):
     # The verifier's side of this one is the same.
     Case(case.inputs, case.nodes | {"c": "commit(-x, openings=2)"}, case.outputs).load().run(witness, seed=SEED)
     for seed in (SEED, OTHER_SEED):
-        pipeline.run(committed=pipeline.commit(witness, seed=seed), seed=SEED)
+        pipeline.run(committed=pipeline.commit(witness, tmp_path / seed.hex(), seed=seed), seed=SEED)
     assert len(set(keys)) == len(keys) - 1 == 9
 
 
@@ -344,6 +344,18 @@ def test_the_commands_say_what_is_disclosed_and_keep_the_seed_and_the_key_to_the
     assert not [
         s for s in secrets for spelling in (s, s.hex().encode(), repr(s)[2:-1].encode()) if spelling in everything
     ]
+
+
+@pytest.mark.parametrize("hides", [False, True])
+def test_a_manifest_lists_an_unproven_output_unless_the_proofs_hide(hides, tmp_path):
+    text = PIPELINE.replace("c: commit(x),", "c: commit(x), twice: x + x,").replace("y]", "y, twice]")
+    pipeline, params, out = proofloom.loads(text), {"zero_knowledge": hides}, tmp_path / "out"
+    np.savez(tmp_path / "items.npz", a=[444444444, 1, 2, 3])
+    pipeline.run_each({"x": tmp_path / "items.npz"}, out=out, params=params, backend="cpu")
+    pipeline.verify(out, params=params, backend="cpu")
+    assert proofloom.read(out / "a/twice.npy").tolist()[0] == 888888888
+    for path in (out / "manifest.json", out / ".resume/a"):
+        assert (f"{888888888:x}" in path.read_text()) is not hides
 
 
 @pytest.mark.parametrize("hides", [False, True])
