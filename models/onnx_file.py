@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path, PurePath
 
 import onnx
@@ -33,8 +32,6 @@ def read_model(path: Path) -> onnx.ModelProto:
     try:
         _require_within_limits(path, model)
         return onnx.inliner.inline_local_functions(model) if model.functions else model
-    except RecursionError:
-        raise InputError(f"{path}: its functions call themselves, or nest too deeply") from None
     except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
         raise InputError(f"{path}: its functions cannot be written out: {error}") from None
 
@@ -45,12 +42,13 @@ def _require_within_limits(path: Path, model: onnx.ModelProto) -> None:
     if len(functions) < len(model.functions):
         raise ValueError("two of them have the same name")
 
-    @cache
-    def of_function(key: tuple[str, str, str]) -> tuple[int, int]:
-        return written_out(functions[key].node)
+    measured: dict[tuple[str, str, str], tuple[int, int]] = {}
 
-    def written_out(nodes: Iterable[onnx.NodeProto]) -> tuple[int, int]:
+    def written_out(nodes: Iterable[onnx.NodeProto], depth: int = 0) -> tuple[int, int]:
         """The nodes, and a bound on their bytes. Each node of a function may copy the attributes of its call."""
+        # Python's own limit is no guard: other libraries raise it beyond what the stack holds.
+        if depth > limits.MAX_ONNX_DEPTH:
+            raise InputError(f"{path}: its functions call themselves, or nest over {limits.MAX_ONNX_DEPTH} deep")
         count = size = 0
         for node in nodes:
             if any(attribute.HasField("g") or attribute.graphs for attribute in node.attribute):
@@ -58,7 +56,9 @@ def _require_within_limits(path: Path, model: onnx.ModelProto) -> None:
             own_count, own_size = 1, node.ByteSize()
             if (key := (domain_of(node.domain), node.op_type, node.overload)) in functions:
                 attributes = sum(each.ByteSize() for each in (*node.attribute, *functions[key].attribute_proto))
-                inner_count, inner_size = of_function(key)
+                if key not in measured:
+                    measured[key] = written_out(functions[key].node, depth + 1)
+                inner_count, inner_size = measured[key]
                 own_count, own_size = 1 + inner_count, own_size + inner_size + inner_count * attributes
             count, size = count + own_count, size + own_size
         return count, size

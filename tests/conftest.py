@@ -1,6 +1,7 @@
 import os
 import random
 import signal
+import sys
 import tempfile
 
 import pytest
@@ -31,6 +32,12 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def pythons_own_recursion_limit():
+    """Importing py_ecc raises it a hundredfold, which would hide a recursion that fails for users."""
+    sys.setrecursionlimit(1000)
 
 
 @pytest.fixture(params=["reference", *BACKENDS])

@@ -48,8 +48,9 @@ MAX_KEPT_HEADER = 64 << 20
 
 # A model that is imported. The elements of one value, over all calibration samples; an empty axis counts as 1.
 MAX_MODEL_VALUE = 1 << 28
-# An ONNX graph, with its functions written out: its nodes, and the bytes by which that lengthens it.
+# An ONNX graph, with its functions written out: its nodes, how deep they nest, and the bytes that they add.
 MAX_ONNX_NODES = 100_000
+MAX_ONNX_DEPTH = 100
 MAX_ONNX_GROWTH = 64 << 20
 # A checkpoint: the bytes of its config.json, and the entries in a table of rotary positions.
 MAX_CONFIG = 4 << 20
