@@ -11,7 +11,8 @@ from ..types.bounds import Bounds, bounds_of, is_number
 from ..types.descriptor import Descriptor
 from ..types.dtypes import BIT, GHASH, GOLDILOCKS, DType, Kind
 from .definition import Definition, NodeDefinition, Reference, Structural
-from .order import needed, running_order
+from .late_choices import late_choices
+from .order import running_order
 
 
 class Slot(NamedTuple):
@@ -101,8 +102,8 @@ class _Finder:
         self.find_homes()
         for slot in sorted(self.found.tied) if self.found.fields else ():
             self.check_tie(slot)
-        for step in statements:
-            self.check_order(step)
+        for name, message, hint in late_choices(self.definition, self.found, self.secret):
+            self.refuse(name, message, hint)
         self.check_ports({step.name for step in statements})
         return self.found
 
@@ -339,17 +340,3 @@ class _Finder:
             self.refuse(
                 reference.name, f"there is no '{port}', since the operand is no commitment", "leave out the port"
             )
-
-    def check_order(self, statement: NodeDefinition) -> None:
-        """A secret that the prover could pick after seeing a challenge would make that challenge worthless."""
-        commitment = proven_commitment(self.definition.nodes, statement)
-        behind = self.behind((commitment or statement).operands)
-        # A step's result may carry a challenge on.
-        earlier = {node.name for node in needed(self.definition, [statement.name])}
-        positions = {step.name: position for position, step in enumerate(self.definition.steps)}
-        drawn = [name for name in positions if name in earlier and self.definition.nodes[name].protocol.draws]
-        for name in sorted(behind & self.found.sources.keys()) if drawn else ():
-            home = self.found.homes.get(self.found.sources[name])
-            if not home or positions[home.slot.commit] > positions[drawn[0]]:
-                message = f"the prover can choose '{name}' after seeing '{drawn[0]}', and the statement needs both"
-                self.refuse(statement.name, message, f"`commit` to '{name}' above '{drawn[0]}'")

@@ -119,7 +119,8 @@ class Lowering:
         operands = [self.table(operand, system.field) for operand in node.operands]
         if node.op.proof.limits and system.field.modulus:
             public = [operand.name not in self.typed.secret_via for operand in node.operands]
-            operands = [*map(tables.bounded, operands, node.op.proof.operand_bounds(types, public))]
+            limited = zip(operands, node.op.proof.operand_bounds(types, public), strict=True)
+            operands = [tables.bounded(x, bounds) if bounds else x for x, bounds in limited]
         table: Table = node.op.proof.lower(proving, *operands, **self.typed.attributes[node.name])
         return table
 
@@ -131,7 +132,7 @@ class Lowering:
     def _statement(self, node: NodeDefinition, system: System) -> None:
         """Its rule gives the table that must be zero."""
         if proven_commitment(self.definition.nodes, node):
-            self.proven.add(self.expanding.kept[self.values[node.operands[0]]])
+            self.proven.add(self.expanding.kept[self.values[Reference(node.operands[0].name)]])
         else:
             system.require_zero(self._apply(node, system))
         if not self.is_deferred:  # ahead of the openings, which its claims join

@@ -5,7 +5,11 @@ from .running import Removal, drop, never, skip
 EQUATION, LOOKUPS, SYSTEM = "ops/statements/equation.py", "ops/statements/lookups.py", "ops/statements/system.py"
 GADGETS, GATHERING, DIGITS = "ops/statements/gadgets.py", "ops/statements/gathering.py", "ops/statements/digits.py"
 LOWERING, ENCODINGS = "ops/statements/lowering.py", "ops/statements/encodings.py"
-FINDER = "engine/language/statements.py"
+FINDER, LATE_CHOICES = "engine/language/statements.py", "engine/language/late_choices.py"
+
+
+def late(name):
+    return f"test_statements.py::test_a_statement_reads_nothing_that_was_chosen_after_its_challenge[{name}]"
 
 
 def rule(name):
@@ -160,7 +164,25 @@ REMOVALS = {
         FINDER, "prints.get(first, first) != prints.get(name, name)", refusal("two scales")
     ),
     "statements fix secrets before challenges": never(
-        FINDER, "not home or positions[home.slot.commit] > positions[drawn[0]]", refusal("a late secret")
+        LATE_CHOICES, "not home or self.positions[home.slot.commit] > drawn", refusal("a late secret")
+    ),
+    "statements look behind a late proven value": drop(
+        LATE_CHOICES,
+        "(node.op.step and self.positions[node.name] < drawn)",
+        " and self.positions[node.name] < drawn",
+        late("proven"),
+    ),
+    "statements read no late message": Removal(
+        LATE_CHOICES, "return step.protocol.sends", "return False", late("sent")
+    ),
+    "statements read no late commitment": never(LATE_CHOICES, "step.protocol.commits", late("opened")),
+    "statements read no sumcheck's value": never(
+        LATE_CHOICES,
+        "step.op.named_operands and port >= len(step.op.ports)",
+        "test_statements.py::test_a_statement_reads_a_sumchecks_point_but_not_its_values",
+    ),
+    "tied commitments fix secrets before challenges": Removal(
+        LATE_CHOICES, "sorted(statements.tied)", "()", late("tied")
     ),
     "statements bound a lookup's error": never(
         LOOKUPS,

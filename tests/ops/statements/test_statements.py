@@ -123,7 +123,7 @@ def test_a_statement_reaches_through_a_scan_of_any_length():
 
 
 def test_a_statement_reaches_through_a_registered_op(monkeypatch):
-    monkeypatch.setattr(proofloom.Pipeline._ops, "_ops", dict(proofloom.Pipeline._ops))
+    monkeypatch.setattr(proofloom.Pipeline._ops, "_registered", {})
 
     @proofloom.register_op
     def cube(builder, x):
@@ -267,6 +267,72 @@ def test_lookups_count_in_the_bits():
 def test_what_cannot_be_proven_is_refused(nodes, secret, reason):
     with pytest.raises(proofloom.PipelineError, match=reason):
         statement(nodes, secret)
+
+
+def after_a_challenge(nodes, assume=""):
+    """w is committed above the challenge r, and x is not."""
+    vector = {"dtype": "bn254_fr", "shape": [2]}
+    document = {
+        "version": 2,
+        "proof": {"assume": assume} if assume else {},
+        "inputs": {"w": vector | {"secret": True}, "x": vector | {"secret": True}, "m": vector},
+        "nodes": {"c": "commit(w)", "r": "challenge(dtype=bn254_fr, shape=[1])"} | nodes,
+        "outputs": {"c": "c.digest", "y": "y"} | ({"d": "d.digest"} if "d" in nodes else {}),
+    }
+    return proofloom.Pipeline.from_dict(document)
+
+
+SAME_AT_R = {"k": "constrain(mle_eval(y, r), mle_eval(w, r))"}
+# Each would let a prover read r, and fit its data to that.
+LATE = {
+    "proven": ({"y": "prove(x)"} | SAME_AT_R, "'x'"),
+    "proven and committed": ({"d": "commit(x)", "y": "prove(x)"} | SAME_AT_R, "'x'"),
+    "sent": ({"y": "send(x)", "j": "check(y * y * m, m)"} | SAME_AT_R, "'y'"),
+    "opened": ({"d": "commit(x)", "y": "open(d, m[:1])", "k": "constrain(y, mle_eval(w, r))"}, "'d'"),
+    "tied": (
+        {
+            "d": "commit(mle_eval(x, r) - mle_eval(w, r))",
+            "k": "check(open(d, challenge(dtype=bn254_fr, shape=[0])), 0)",
+            "y": "prove(x)",
+        },
+        "'x'",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LATE)
+def test_a_statement_reads_nothing_that_was_chosen_after_its_challenge(name):
+    nodes, late = LATE[name]
+    with pytest.raises(proofloom.PipelineError, match=f"choose {late} after seeing 'r', and the statement needs both"):
+        after_a_challenge(nodes)
+
+
+def test_a_statement_reads_a_sumchecks_point_but_not_its_values():
+    nodes = {"s": "sumcheck(send(sum(w)), t=w, summand=t)", "j": "check(s.t, open(c, s.point))"}
+    after_a_challenge(nodes | {"y": "prove(mle_eval(w, s.point))"})
+    with pytest.raises(proofloom.PipelineError, match=r"choose 's\.t' after seeing"):
+        after_a_challenge(nodes | {"y": "prove(w * s.t)"})
+    after_a_challenge(nodes | {"y": "prove(w * s.t)"}, assume="the opening leaves no choice of it")
+
+
+@pytest.mark.parametrize("y", ["prove(mle_eval(w, r))", "open(c, r)"])
+def test_a_statement_reads_what_follows_from_an_earlier_commitment(y):
+    pipeline = after_a_challenge({"y": y, "k": "constrain(y, mle_eval(w, r))"})
+    result = pipeline.run({"w": [3, 5], "x": [0, 0], "m": [0, 0]})
+    assert pipeline.verify(result.proof, {"m": [0, 0]})["y"] == result.outputs["y"]
+
+
+def test_bits_are_gathered_in_a_prime_field():
+    secret, public = {"b": ("binary_field_t0", [1, 0, 0, 1])}, {"i": ("uint8", [1, 3])}
+    pipeline, inputs, public = statement({"y": "prove(b[i])"}, secret, public)
+    assert pipeline.verify(pipeline.run(inputs).proof, public)["y"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("scheme", ["ligerito", "hyrax"])
+def test_a_commitment_is_proven_through_its_digest(scheme):
+    pipeline, inputs, _ = statement({"y": "prove(held.digest)"}, {"x": X}, outputs=["y", "held.digest"], scheme=scheme)
+    proven = pipeline.verify(pipeline.run(inputs).proof)
+    assert proven["y"] == proven["digest"]
 
 
 def test_a_statement_needs_version_2():
