@@ -73,7 +73,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name not in __all__:
+        if name not in (*__all__, "pipelines"):  # importing a submodule binds its name here
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from .engine.base import forks
 

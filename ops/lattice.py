@@ -65,6 +65,7 @@ def assume_sis(typing: Typing, matrix: Descriptor, *, bound_bits: Dim, security:
 
 
 assume_sis.expansion(lambda _, matrix, **__: matrix)
+assume_sis.is_remark = True
 
 
 def _weakness(rows: int, unknowns: float, n: int, modulus_bits: float, bound_bits: int, security: int) -> Fault | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -15,6 +16,7 @@ from ..engine.base.paths import user_path
 from ..engine.files import circom, outputs, sources, spool
 from ..engine.language import document
 from ..engine.language.builder import BuilderBase
+from ..engine.language.first_names import FIRST_PIPELINES
 from ..engine.language.library import OpTable
 from ..engine.planning.plan import Plan
 from ..engine.proof.file import is_proof
@@ -110,13 +112,27 @@ def _instead_of(name: str) -> str:
     return did_you_mean(name, SHIPPED) or f"the shipped pipelines are {', '.join(SHIPPED)}"
 
 
+def _shipped(name: str) -> Path:
+    """In the first release, a name that was shipped later meant the user's file.
+
+    That file may not win now: a prover could then plant a pipeline in the folder where its proof is verified.
+    """
+    if name not in FIRST_PIPELINES and os.path.isfile(name):
+        with suppress(OSError, PipelineError):
+            tree, _ = document.parse(document.read_text(Path(name)), name)
+            if isinstance(tree.value, dict) and "nodes" in tree.value:
+                advice = f"write ./{name} for the file, or rename it to use the shipped one"
+                raise InputError(f"'{name}' is both a shipped pipeline and a pipeline file in this folder; {advice}")
+    return SHIPPED[name]
+
+
 def load(pipeline: str | os.PathLike[str], *, as_part: bool = False) -> Pipeline:
     """A shipped pipeline by its name, or any other by its path or its folder's. A file of a shipped name is `./NAME`.
 
     With `as_part`, it may leave claims and commitments to a pipeline that uses it. It can then be checked, but not run.
     """
     name = os.path.expanduser(pipeline)
-    path = SHIPPED[name] if isinstance(pipeline, str) and name in SHIPPED else Path(name)
+    path = _shipped(name) if isinstance(pipeline, str) and name in SHIPPED else Path(name)
     if os.path.isfile(path / FOLDER_PIPELINE):
         name, path = os.path.join(name, FOLDER_PIPELINE), path / FOLDER_PIPELINE
     try:

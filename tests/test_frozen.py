@@ -1,6 +1,6 @@
 """What users rely on from one release to the next: stored files, and the public interface.
 
-Nothing under `golden/v1` may ever change, nor may `golden/public_api_v1.txt`.
+No file under `golden/v1` may ever change, nor may `golden/public_api_v1.txt`.
 A new format gets a folder of its own, and these tests stay.
 """
 
@@ -12,7 +12,7 @@ from pathlib import Path
 import public_api
 import pytest
 from golden import statements
-from golden.cases import ITEMS, LARGE_FILES, RUNS, RUNS_2
+from golden.cases import ITEMS, LARGE_FILES, RUNS, RUNS_2, using
 
 import proofloom
 from proofloom.models import verify_continuation
@@ -44,6 +44,14 @@ def test_a_golden_run_verifies_and_is_reproduced(name, copy):
     stored = {key: folder / f"{key}.npy" for key in result.outputs}
     assert pipeline.verify(folder / "proof.bin", public, params=params, expect=stored).keys() == stored.keys()
     assert result.proof == (folder / "proof.bin").read_bytes()
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_golden_proof_of_a_pipeline_that_uses_a_shipped_one_verifies(name):
+    """It binds every node of the shipped file, also of one that makes no proof by itself."""
+    pipeline, inputs = using(name), RUNS[name][0]
+    public = {key: data for key, data in inputs.items() if not pipeline.inputs[key].secret}
+    assert pipeline.verify(V1 / f"used/{name}.bin", public)
 
 
 @pytest.mark.parametrize("size", LARGE_FILES)

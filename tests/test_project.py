@@ -145,7 +145,7 @@ def run_examples(page, capsys):
     ],
 )
 def test_a_pages_examples_run(folder, page, capsys, monkeypatch):
-    monkeypatch.setattr(proofloom.Pipeline._ops, "_ops", dict(OPS))
+    monkeypatch.setattr(proofloom.Pipeline._ops, "_registered", {})
     monkeypatch.setattr(registry, "OPS", {})
     run_examples(page, capsys)
     if page.name == "weights.md":
@@ -186,7 +186,7 @@ nodes:
 def test_the_manuals_new_op_works(monkeypatch):
     monkeypatch.setattr(registry, "OPS", added := {})
     exec(blocks("docs/extending.md", "python")[0], {"__package__": "proofloom.ops"})
-    monkeypatch.setattr(proofloom.Pipeline._ops, "_ops", OPS | added)
+    monkeypatch.setattr(proofloom.Pipeline._ops, "_built_in", OPS | added)
     assert one_op("square", ("goldilocks", [2, 3]), times=3).tolist() == [2**8, 3**8]
     with pytest.raises(proofloom.PipelineError, match="0 to 64"):
         one_op("square", ("goldilocks", [2, 3]), times=65)

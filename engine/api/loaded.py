@@ -14,9 +14,8 @@ from ..base.errors import Diagnostic, InputError, PipelineError, Place
 from ..devices.catalog import Catalog
 from ..language import document
 from ..language.binding import Binding, SpecLike, checked_params
-from ..language.library import Library
+from ..language.library import Library, OpTable
 from ..language.loader import load_definition
-from ..language.op import Ops
 from ..language.reading import Faults
 from ..language.source import Source
 from ..language.typecheck import Typed, check_symbolically
@@ -69,14 +68,16 @@ class DeclaredInput:
 
 
 class LoadedPipeline:
-    _ops: ClassVar[Ops]
+    _ops: ClassVar[OpTable]
     _shipped: ClassVar[Mapping[str, Path]]
     _backends: ClassVar[Catalog]
 
     def __init__(
         self, tree: document.Located, faults: list[Diagnostic] | None = None, *, as_part: bool = False
     ) -> None:
-        self._load(tree, Library(self._ops, self._backends, self._shipped), faults or [], as_part)
+        stated = tree.value.get("version") if isinstance(tree.value, dict) else None
+        version = stated.value if stated else 1  # the loader reports a wrong one
+        self._load(tree, Library(self._ops, self._backends, self._shipped, version), faults or [], as_part)
 
     @safe_to_fork
     @collector.paused()
@@ -90,7 +91,7 @@ class LoadedPipeline:
     def __getstate__(self) -> tuple[document.Located, Library, bool]:
         """The text, and that of the files which it uses. Ops and backends are those of the process that unpickles."""
         library = copy.copy(self._library)
-        library.ops, library.backends = {}, ()
+        del library.ops, library.backends
         return self._tree, library, self._is_part
 
     def __setstate__(self, state: tuple[document.Located, Library, bool]) -> None:

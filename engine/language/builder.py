@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
@@ -15,7 +16,7 @@ from ..proof.file import Param
 from ..types.dtypes import DType
 from . import document
 from .op import Ops
-from .references import Parameter, Value, is_integer
+from .references import Name, Parameter, Value, is_integer
 
 
 def _plain(data: Any) -> Any:
@@ -27,7 +28,7 @@ def _plain(data: Any) -> Any:
         return [_plain(item) for item in data]
     if isinstance(data, np.ndarray | np.generic):
         return data.tolist()
-    return str(data) if isinstance(data, Value | Parameter | DType | PurePath) else data
+    return str(data) if isinstance(data, Name | Value | Parameter | DType | PurePath) else data
 
 
 def _in_formula(data: Any) -> str:
@@ -39,10 +40,10 @@ def _in_formula(data: Any) -> str:
     return str(data)
 
 
-def _params_of(file: str | PurePath) -> list[str]:
+def _params_of(file: Path) -> list[str]:
     """Empty if it cannot be read, which the loader reports."""
     try:
-        tree, _ = document.parse(document.read_text(Path(file)), str(file))
+        tree, _ = document.parse(document.read_text(file), str(file))
     except (OSError, ValueError, PipelineError):
         return []
     params = tree.value.get("params") if isinstance(tree.value, dict) else None
@@ -50,8 +51,10 @@ def _params_of(file: str | PurePath) -> list[str]:
 
 
 class BuilderBase:
-    def __init__(self, ops: Ops, name: str | None = None, doc: str | None = None) -> None:
-        self._ops = ops
+    def __init__(self, ops: Ops, name: str | None = None, doc: str | None = None, folder: Path = Path()) -> None:
+        """The paths of used files start from `folder`."""
+        self._ops, self._folder = ops, folder
+        self._sorted_by: set[str] = set()
         self._document: dict[str, Any] = {key: text for key, text in (("name", name), ("doc", doc)) if text is not None}
         self._document |= {"params": {}, "inputs": {}, "nodes": {}, "outputs": {}}
 
@@ -61,10 +64,13 @@ class BuilderBase:
         self._document[section][name] = _plain(entry)
         return Value.owned(name, self)
 
-    def proof(self, **settings: Param) -> None:
-        """Makes this a version 2 pipeline, with these entries under `proof`."""
+    def proof(self, *operands: Any, **settings: Any) -> Value | None:
+        """Makes this a version 2 pipeline, with these entries under `proof`. Operands are for a user's op so named."""
+        if operands:
+            return self.__getattr__("proof")(*operands, **settings)
         self._document["version"] = 2
         self._document.setdefault("proof", {}).update(_plain(settings))
+        return None
 
     def param(self, name: str, default: Param, *, required: bool = False) -> str:
         """Gives the text that stands for its value. `run` and `verify` refuse a `required` one while it is empty."""
@@ -97,7 +103,7 @@ class BuilderBase:
         """
         repetition = {key: value for key, value in (("scan", scan), ("repeat", repeat)) if value is not None}
         if repetition and isinstance(pipeline, str | PurePath):
-            params |= {key: repetition.pop(key) for key in _params_of(pipeline) if key in repetition}
+            params |= {key: repetition.pop(key) for key in _params_of(self._folder / pipeline) if key in repetition}
         return self._node({"uses": pipeline, **repetition}, operands, params)
 
     def __getattr__(self, op: str) -> Callable[..., Value]:
@@ -113,6 +119,9 @@ class BuilderBase:
 
     def _formula(self, stem: str, text: str) -> Value:
         return self._add("nodes", self._fresh_name(stem), text)
+
+    def _tested(self, comparison: str) -> None:
+        self._sorted_by.add(comparison)
 
     def _node(self, head: dict[str, Any], operands: Sequence[Any], attributes: dict[str, Any]) -> Value:
         name = attributes.pop("name", None) or self._fresh_name(head.get("op", "uses"))
@@ -135,4 +144,9 @@ class BuilderBase:
 
     def to_dict(self) -> dict[str, Any]:
         """What the YAML file would hold."""
-        return copy.deepcopy(self._document)
+        written = copy.deepcopy(self._document)
+        if self._sorted_by:  # a comparison that only put names in order is no part of the pipeline
+            read = set(re.findall(r"\w+", str([*written["nodes"].values(), *written["outputs"].values()])))
+            for name in self._sorted_by - read:
+                del written["nodes"][name]
+        return written

@@ -39,7 +39,7 @@ class Composite(Op):
         except Exception as error:
             raise Fault(f"the registered op {self.name} raised {error!r}") from None
         if not isinstance(results, list | tuple):
-            results = [results] if results else []
+            results = [results] if isinstance(results, Value) or results else []
         body = builder.to_dict()
         if len(results) != len(self.ports) or body["outputs"] or body["params"] or len(body["inputs"]) > input_count:
             expected = f"only nodes, and a value returned for each of {list(self.ports)}"

@@ -16,7 +16,8 @@ from . import derived
 from .derived import Derivation
 from .document import Located
 from .formula_syntax import Part, Syntax, is_string
-from .op import Op, Ops
+from .library import OpTable
+from .op import Op
 from .reading import Misplaced, one_of
 
 OPERATORS: Mapping[type[ast.AST], str] = {
@@ -82,10 +83,14 @@ class Formula(NamedTuple):
 class Names(NamedTuple):
     """What the names in a pipeline's formulas can mean."""
 
-    ops: Ops
+    ops: OpTable
+    version: int
     values: Collection[str]
     params: Mapping[str, Param]
     dims: Container[str]
+
+    def op(self, written: Located) -> Op:
+        return self.ops.called(one_of(written, "op", self.ops, "one that `proofloom ops` lists"), self.version)
 
 
 def read_formula(name: str, item: Located, names: Names) -> Formula:
@@ -220,7 +225,7 @@ class _Writer:
         callee = self.located(self.syntax.text(part.func), part)
         if callee.value in _INSTEAD_OF_OP and callee.value not in self.names.ops:
             raise self.syntax.fault(part.func, f"unknown op {callee.value!r}", _INSTEAD_OF_OP[callee.value])
-        op = self.names.ops[one_of(callee, "op", self.names.ops, "one that `proofloom ops` lists")]
+        op = self.names.op(callee)
         if op.named_operands and len(part.args) > len(op.operands):
             raise self.syntax.fault(part.args[len(op.operands)], f"this operand of {op.name} needs a name, as in x=...")
         if op.step and not op.ports and not part.keywords and [*map(type, part.args)] == [ast.Compare]:

@@ -11,6 +11,7 @@ from ..base.errors import Diagnostic, Fault, InputError, PipelineError, did_you_
 from ..base.limits import MAX_TEXT
 from . import document
 from .composite import Composite
+from .first_names import FIRST_OPS, FIRST_PIPELINES
 from .op import Op, Ops
 
 ENTRY_POINTS = "proofloom.ops"
@@ -20,7 +21,8 @@ class OpTable(Mapping[str, Op]):
     """Installed packages' ops are loaded only when the built-in ones do not suffice, since the search is slow."""
 
     def __init__(self, built_in: Ops) -> None:
-        self._ops = dict(built_in)
+        self._built_in = built_in
+        self._registered: dict[str, Composite] = {}
         self._lock = threading.RLock()
         self._has_searched = False
 
@@ -31,17 +33,21 @@ class OpTable(Mapping[str, Op]):
         if not op.name.isidentifier() or not all(map(str.isidentifier, ports)) or len(set(ports)) < len(ports):
             raise InputError(f"an op and its ports need distinct names; {op.name!r} with {list(ports)} has none")
         # Running a notebook's cell again defines its op again.
-        old = self._ops.get(op.name)
-        if old and not (isinstance(old, Composite) and old.rule.__module__ == function.__module__):
+        old = self._registered.get(op.name)
+        if op.name in FIRST_OPS or (old and old.rule.__module__ != function.__module__):
             raise InputError(f"there is already an op named {op.name!r}")
-        self._ops[op.name] = op
+        self._registered[op.name] = op
 
-    def _all(self) -> Ops:
+    def called(self, name: str, version: int) -> Op:
+        """In a pipeline of version 1, a user's op keeps its name against a built-in one that came later."""
+        return self[name] if version > 1 or name in FIRST_OPS else self._users().get(name) or self[name]
+
+    def _users(self) -> Ops:
         with self._lock:
             if not self._has_searched:
                 self._has_searched = True
                 self._load_entry_points()
-        return self._ops
+        return self._registered
 
     def _load_entry_points(self) -> None:
         from importlib.metadata import entry_points
@@ -53,23 +59,25 @@ class OpTable(Mapping[str, Op]):
                 raise InputError(
                     f"the installed op '{entry.name}' ({entry.value}) failed to load: {error!r}"
                 ) from error
-            if callable(function) and not any(op.rule is function for op in self._ops.values()):
+            if callable(function) and not any(op.rule is function for op in self._registered.values()):
                 self.register(function)
 
     def __getitem__(self, name: str) -> Op:
-        return self._ops[name] if name in self._ops else self._all()[name]
+        return self._built_in[name] if name in self._built_in else self._users()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._all())
+        return iter({**self._built_in, **self._users()})
 
     def __len__(self) -> int:
-        return len(self._all())
+        return sum(1 for _ in self)
 
 
 class Library:
     """Reads each used file once, so that a loaded pipeline does not change when its files do."""
 
-    def __init__(self, ops: Ops, backends: Collection[str], shipped: Mapping[str, Path]) -> None:
+    def __init__(self, ops: OpTable, backends: Collection[str], shipped: Mapping[str, Path], version: int) -> None:
+        """In a pipeline of `version` 1, a user's file keeps its name against a pipeline that was shipped later."""
+        self._yielding = shipped.keys() - FIRST_PIPELINES if version == 1 else set()
         self.ops = ops
         self.backends = backends
         self._shipped = shipped
@@ -84,9 +92,15 @@ class Library:
             self._identities[file] = os.path.realpath(os.path.join(self._folder, file))
         return self._identities[file]
 
+    def folder_of(self, file: str) -> Path:
+        return Path(self._folder, file).parent
+
     def used(self, name: str, by: str) -> tuple[document.Located, list[Diagnostic]]:
         """A shipped pipeline, or the one at a path relative to the file `by`."""
-        file = name if name in self._shipped else os.path.join(os.path.dirname(by) or ".", name)
+        file = os.path.join(os.path.dirname(by) or ".", name)
+        if name in self._shipped:
+            is_users = file in self._documents or os.path.isfile(Path(self._folder, file))
+            file = file if is_users and name in self._yielding else name
         if file not in self._documents:
             try:
                 self._documents[file] = document.parse(self._text(name, file), file)

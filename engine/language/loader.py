@@ -80,6 +80,8 @@ class _Loader:
         self, source: Source, trail: _Trail, params: Mapping[str, Param], unevaluated: Collection[str] = ()
     ) -> None:
         self.source = source
+        # It decides what an op's name means.
+        self.version = source.version
         self.trail = trail
         self.faults = trail.faults
         self.params = {name: value for name, value in params.items() if name not in unevaluated}
@@ -97,7 +99,7 @@ class _Loader:
         inputs = source.declared_inputs(self.replacements, symbols | self.params)
 
         values = dict.fromkeys([*source.inputs, *source.nodes])
-        names = Names(trail.library.ops, values, self.replacements, symbols)
+        names = Names(trail.library.ops, self.version, values, self.replacements, symbols)
         reader = NodeReader(names, trail.library.backends, self.faults, trail.size, self)
         for name, item in source.nodes.items():
             with self.faults.noting(name):
@@ -144,6 +146,8 @@ class _Loader:
         if is_in_place:
             params = {name: self.params[name] for name in sorted(source.words) if name in self.params} | params
         loader = _Loader(source, trail, params, unevaluated)
+        if is_in_place:
+            loader.version = self.version
         used = loader.definition(node if is_in_place else PurePath(tree.place.file).stem)
         self.check_security(source, used, uses.place)
         self.required += self.passed_as_required(node, source, used, uses.place)
@@ -206,7 +210,7 @@ class _Loader:
         return required
 
     def registered(self, op: Composite, call: Call) -> Definition:
-        builder = BuilderBase(self.trail.library.ops)
+        builder = _builder(self.trail.library, call.place)
         operands = [builder.input(name, "bool", "any") for name in call.operands]  # only the names matter
         attributes = {key: _measuring_the_callers(item, builder, call) for key, item in call.attributes.items()}
         with at(call.place):
@@ -215,6 +219,11 @@ class _Loader:
 
     def writer(self, op: Composite, call: Call) -> Writer:
         return partial(_typed_body, op, list(call.operands), self.trail, call.place)
+
+
+def _builder(library: Library, call: Place) -> BuilderBase:
+    """For a registered op's body, whose paths are relative to the pipeline that calls it."""
+    return BuilderBase(library.ops, folder=library.folder_of(call.file))
 
 
 def _body(data: Mapping[str, Any], trail: _Trail, place: Place) -> Definition:
@@ -244,7 +253,7 @@ def _typed_body(
     attributes: Mapping[str, Any],
 ) -> Definition:
     """Runs long after loading, and in any thread. The op may call itself, since sizes can end the recursion."""
-    builder = BuilderBase(trail.library.ops)
+    builder = _builder(trail.library, place)
     operands = [
         Operand.of(builder.input(name, "bool", "any"), descriptor.dtype, tuple(map(known, descriptor.extents)))
         for name, descriptor in zip(names, descriptors, strict=True)

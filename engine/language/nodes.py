@@ -112,7 +112,7 @@ class NodeReader:
             hint = "write the op in a pipeline under `uses`, which may stand in place as a map"
             raise Misplaced(repetition.key_place, Fault("only a `uses` node can be repeated", hint=hint))
         elif "op" in keys:
-            op = self.names.ops[one_of(keys["op"], "op", self.names.ops, "one that `proofloom ops` lists")]
+            op = self.names.op(keys["op"])
             self.read_op(name, call, op, operands, given)
             call.written = _as_formula(op.name, call, given)
         return call

@@ -195,6 +195,8 @@ class Op:
         self.meaning: Callable[..., Any] | None = None
         # Whether the result holds all of the one operand, and nothing else.
         self.is_lossless = False
+        # Whether the result is the one operand itself, of which the op only says something.
+        self.is_remark = False
         # Whether each operand can be read back from the result.
         self.keeps_operands = False
         # Takes its place where its first operand is an input of a pipeline that is checked apart from its user.

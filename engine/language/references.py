@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from ..base.errors import InputError
@@ -11,6 +12,7 @@ from ..types.dtypes import DType
 
 class Owner(Protocol):
     def _formula(self, stem: str, text: str) -> Value: ...
+    def _tested(self, comparison: str) -> None: ...
 
 
 class Parameter(str):
@@ -50,6 +52,15 @@ def _index(item: object) -> str:
     return "..." if item is ... else str(item)
 
 
+class Name(str):
+    """A reference without a builder, and so without operators."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> str:
+        return Name(f"{self}.{key}") if isinstance(key, str) else super().__getitem__(key)
+
+
 class Value(str):
     """A reference to an input or a node. `value["port"]` refers to another of the node's outputs.
 
@@ -73,9 +84,9 @@ class Value(str):
     def __copy__(self) -> Value:
         return self
 
-    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+    def __reduce__(self) -> tuple[type[Name], tuple[str]]:
         """Its builder stays behind."""
-        return str, (str(self),)
+        return Name, (str(self),)
 
     def _require_same_builder(self, other: object) -> None:
         if isinstance(other, Value) and other.owner is not self.owner:
@@ -88,6 +99,13 @@ class Value(str):
             self._require_same_builder(operand)
         texts = [str(int(side)) if isinstance(side, numbers.Integral) else str(side) for side in (left, right)]
         return self.owner._formula(stem, f" {operator} ".join(texts))
+
+    def _compared(self, node: Any, other: Any, as_text: Callable[[str, str], bool]) -> Any:
+        if not isinstance(other, Value | Parameter):
+            return node
+        comparison = Comparison(node)
+        comparison.owner, comparison.of_names = self.owner, as_text(self, other)
+        return comparison
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str) and not isinstance(key, Value | Parameter):
@@ -147,22 +165,32 @@ class Value(str):
         return self._operation("bitwise_xor", other, "^", self)
 
     def __lt__(self, other: Any) -> Any:
-        return self._operation("less", self, "<", other)
+        return self._compared(self._operation("less", self, "<", other), other, str.__lt__)
 
     def __gt__(self, other: Any) -> Any:
-        return self._operation("less", other, "<", self)
+        return self._compared(self._operation("less", other, "<", self), other, str.__gt__)
 
     def __le__(self, other: Any) -> Any:
-        return self._operation("at_most", self, "<=", other)
+        return self._compared(self._operation("at_most", self, "<=", other), other, str.__le__)
 
     def __ge__(self, other: Any) -> Any:
-        return self._operation("at_least", self, ">=", other)
+        return self._compared(self._operation("at_least", self, ">=", other), other, str.__ge__)
 
     def __neg__(self) -> Value:
         return self.owner._formula("neg", f"-{self}")
 
     def __invert__(self) -> Value:
         return self.owner._formula("bitwise_not", f"~{self}")
+
+
+class Comparison(Value):
+    """Its truth is that of the names' comparison, so that references sort as the strings that they are."""
+
+    of_names: bool
+
+    def __bool__(self) -> bool:
+        self.owner._tested(str(self))
+        return self.of_names
 
 
 class Operand(Value):

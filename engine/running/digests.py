@@ -45,7 +45,11 @@ def _prints(typed: Typed, inputs: Mapping[str, bytes], steps: Mapping[str, list[
     for node in running_order(typed.definition):
         attributes = _attributes(typed, node)
         operands = [(prints[name], port) for name, port in node.operands]
-        prints[node.name] = fingerprint("node", node.op.name, steps.get(node.name, []), attributes, operands)
+        # `lattice-commit` was released without its remark, and proofs that use it must still verify.
+        if node.op.is_remark and node.operands[0].port == 0:
+            prints[node.name] = operands[0][0]
+        else:
+            prints[node.name] = fingerprint("node", node.op.name, steps.get(node.name, []), attributes, operands)
     return prints
 
 

@@ -176,7 +176,7 @@ class Verifier:
         commitments = [step.name for step in definition.steps if step.protocol.commits]
         proven = Proven(instance.outputs(results), specs, commitments, self._security_bits)
         proven.dims = {dim: size for dim, (size, _) in instance.typed.dims_from_proof.items()}
-        proven._stated = instance.typed.statements.fields.keys()
+        proven._stated = frozenset(instance.typed.statements.fields)
         checked = self._checked
         proven.established, proven.assumed = checked.established, checked.assumed
         proven.relation, proven.notes = list(checked.relation), list(checked.notes)

@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
+import yaml
 from r1cs_files import PRIMES, r1cs_bytes
 
 import proofloom
@@ -98,3 +99,19 @@ RUNS_2 = {
 ITEMS = {name: _weights(name, 2, 3) for name in ("h.0.weight", "../Ünïcode")}
 # Files whose proofs have two and three levels. Those are too large to keep, so their SHA-256 stands for them.
 LARGE_FILES = {size: lambda size=size: noise("large", "u1", size) for size in (1_000_000, 40_000_000)}
+
+
+def using(name):
+    """A user's pipeline around a shipped one of the first release, with a step of its own."""
+    own = yaml.safe_load((Path(__file__).parent / "v1" / name / "pipeline.yaml").read_text())
+    inputs = {
+        key: {"dtype": x["dtype"], "shape": x["shape"], "secret": x.get("secret", False)}
+        for key, x in own["inputs"].items()
+    }
+    zero = {"op": "constant", "with": {"dtype": "uint8", "value": 0}}
+    nodes = {
+        "used": {"uses": name, "inputs": list(inputs)},
+        "zero": zero,
+        "holds": {"op": "check", "inputs": ["zero", "zero"]},
+    }
+    return proofloom.Pipeline.from_dict({"inputs": inputs, "nodes": nodes, "outputs": ["used", "zero"]})

@@ -26,7 +26,6 @@ from proofloom.engine.cluster.local import local_cluster
 from proofloom.engine.files.hurray.quantization import Quantization
 from proofloom.engine.types import dtypes
 from proofloom.engine.types.hurray.schemes import Scheme
-from proofloom.ops import OPS
 
 COMMAND = [sys.executable, "-c", "from proofloom.cli import main; main()"]
 WEIGHTS, FILES = proofloom.load("weights-opening"), proofloom.load("file-opening")
@@ -99,7 +98,7 @@ def test_items_give_the_same_folder_as_one_machine(client):
 
 
 def test_workers_need_no_file_or_op_of_the_clients(client, monkeypatch):
-    monkeypatch.setattr(proofloom.Pipeline._ops, "_ops", dict(OPS))
+    monkeypatch.setattr(proofloom.Pipeline._ops, "_registered", {})
 
     @proofloom.register_op
     def fixed(builder, x):

@@ -119,7 +119,7 @@ def test_the_builder_writes_the_same_pipeline_as_the_file():
 
 @pytest.fixture
 def registering(monkeypatch):
-    monkeypatch.setattr(proofloom.Pipeline._ops, "_ops", dict(proofloom.Pipeline._ops._ops))
+    monkeypatch.setattr(proofloom.Pipeline._ops, "_registered", {})
 
     @proofloom.register_op
     def power(builder, x, *, squarings=1):

@@ -7,7 +7,7 @@ import proofloom
 
 @pytest.fixture
 def register(monkeypatch):
-    monkeypatch.setattr(proofloom.Pipeline._ops, "_ops", dict(proofloom.Pipeline._ops._ops))
+    monkeypatch.setattr(proofloom.Pipeline._ops, "_registered", {})
     return proofloom.register_op(typed=True)
 
 

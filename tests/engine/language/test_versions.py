@@ -71,7 +71,6 @@ def test_an_absent_attribute_takes_its_setting(monkeypatch):
         return Descriptor("uint8", [])
 
     monkeypatch.setitem(OPS, "probe", Op(probe, {"bits": Attribute("integer", "", setting="security")}, group=""))
-    monkeypatch.setattr(proofloom.Pipeline, "_ops", OPS)
     nodes = {"a": {"op": "probe"}}
     load({"nodes": nodes, "outputs": []})
     load({"version": 2, "proof": {"security": 110}, "nodes": nodes, "outputs": []})
