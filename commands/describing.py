@@ -24,12 +24,13 @@ def ops(
     """List the ops, or describe one."""
     from ..engine.report import reference
 
+    table = OP_TABLE.with_users_first()
     if name is None:
-        rows = [(op.signature, reference.first_sentence(op.doc)) for op in OP_TABLE.values()]
-        report = {"ok": True, "ops": [reference.op_data(op) for op in OP_TABLE.values()]}
+        rows = [(op.signature, reference.first_sentence(op.doc)) for op in table.values()]
+        report = {"ok": True, "ops": [reference.op_data(op) for op in table.values()]}
         print_report(report, as_json, lambda _: terminal.table(["op", "meaning"], rows))
     else:
-        op = options.one_of("op", name, OP_TABLE)
+        op = options.one_of("op", name, table)
         print_report({"ok": True, **reference.op_data(op)}, as_json, lambda _: terminal.say(reference.op_help(op)))
 
 
@@ -40,7 +41,7 @@ def pipelines(
     from ..engine.report import reference
 
     if name is None:
-        docs = {shipped: load(shipped).doc for shipped in SHIPPED}
+        docs = {shipped: load(path).doc for shipped, path in SHIPPED.items()}
         report = {"ok": True, "pipelines": [{"name": shipped, "doc": doc} for shipped, doc in docs.items()]}
         rows = [(shipped, reference.first_sentence(doc)) for shipped, doc in docs.items()]
         print_report(report, as_json, lambda _: terminal.table(["pipeline", "job"], rows))
@@ -84,4 +85,4 @@ def schema(as_json: Json = False) -> None:
     """Print a JSON Schema of pipeline files, for editors."""
     from ..engine.report import reference
 
-    print(json.dumps(reference.schema(OP_TABLE, CATALOG), indent=None if as_json else 2))
+    print(json.dumps(reference.schema(OP_TABLE.with_users_first(), CATALOG), indent=None if as_json else 2))

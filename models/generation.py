@@ -142,6 +142,8 @@ def generate(
     here = {key: value for key, value in options.items() if key in ("backend", "threads", "memory_limit")}
     written = _greedy(plain, weights, loaded.prompt, total, here)
     result = pipeline.run([*uncommitted, _given(written)], committed=committed, **options)
+    if result.outputs[NEXT_TOKENS].tolist()[len(loaded.prompt) - 1 : -1] != written[len(loaded.prompt) :]:
+        raise InputError("the proof gives other tokens than the search did: the weights may have changed in between")
     saved = {TOKENS: read(_given(written)[TOKENS]), **result.outputs}
     files = outputs.write_result(folder, saved, result.proof, "npy") if folder else []
     return Generated(loaded.continuation(written), result, files)

@@ -9,6 +9,7 @@ import pytest
 from golden.cases import RUNS
 
 import proofloom
+from proofloom import cli
 from proofloom.engine.language.first_names import FIRST_OPS, FIRST_PIPELINES
 from proofloom.ops import OPS
 
@@ -34,9 +35,10 @@ def test_the_first_names_are_still_there():
     assert OPS.keys() >= FIRST_OPS and RUNS.keys() == FIRST_PIPELINES
 
 
-def test_a_users_op_keeps_its_name_in_version_1(register):
+def test_a_users_op_keeps_its_name_in_version_1(register, capsys):
     @register
     def less(builder, a, b):
+        """Joins them."""
         return builder.concat(a, b)
 
     def pipeline(node, version=1):
@@ -46,6 +48,7 @@ def test_a_users_op_keeps_its_name_in_version_1(register):
     in_place = f"{{uses: {{{VECTOR}, nodes: {{z: 'less(x, x)'}}, outputs: [z]}}, inputs: [x]}}"
     for built_in in (pipeline("x < x"), pipeline("less(x, x)", 2), pipeline(in_place, 2)):
         assert y_of(built_in) == [False, False]
+    assert cli.execute(["ops", "less"]) == 0 and "Joins them." in capsys.readouterr().out
 
 
 def test_an_installed_op_keeps_its_name_in_version_1(tmp_path):
@@ -86,6 +89,9 @@ def test_a_users_file_is_never_silently_taken_for_a_later_shipped_pipeline(tmp_p
     user = f"{VECTOR}\nnodes: {{y: {{uses: gelu, inputs: [x]}}}}\noutputs: [y]"
     assert y_of(proofloom.loads(user)) == y_of(proofloom.load("./gelu")) == [1, 2, 1, 2]
     assert len(y_of(proofloom.loads(f"version: 2\n{user}"))) == 2
+    (tmp_path / "old.yaml").write_text(user)
+    assert y_of(proofloom.loads(f"version: 2\n{user.replace('gelu', 'old.yaml')}")) == [1, 2, 1, 2]
+    assert cli.execute(["pipelines"]) == 0
     with pytest.raises(proofloom.InputError, match=r"write \./gelu for the file"):
         proofloom.load("gelu")
     (tmp_path / "circom").write_bytes(b"\x7fELF\xff")  # the compiler
@@ -96,6 +102,7 @@ def test_references_sort_by_their_names_and_add_no_node():
     builder = proofloom.Builder()
     b, a = (builder.input(name, "goldilocks", [1]) for name in "ba")
     assert sorted([a, b]) == sorted([b, a]) == [min(b, a), max(a, b)] == ["a", "b"]
+    assert sorted([b, proofloom.Builder().input("a", "int8", [])]) == ["a", "b"]
     builder.output("y", builder.concat(*sorted([b, a])))
     assert len(builder.to_dict()["nodes"]) == 1
     assert builder.build().run({"a": [1], "b": [2]}).outputs["y"].tolist() == [1, 2]
@@ -104,7 +111,9 @@ def test_references_sort_by_their_names_and_add_no_node():
 def test_a_comparison_that_was_tested_still_serves_as_a_node(register):
     @register
     def is_above(builder, a, b):
-        return a > b
+        result = a > b
+        assert not result
+        return result
 
     builder = proofloom.Builder()
     a, b = (builder.input(name, "int8", [1]) for name in "ab")

@@ -75,9 +75,7 @@ class LoadedPipeline:
     def __init__(
         self, tree: document.Located, faults: list[Diagnostic] | None = None, *, as_part: bool = False
     ) -> None:
-        stated = tree.value.get("version") if isinstance(tree.value, dict) else None
-        version = stated.value if stated else 1  # the loader reports a wrong one
-        self._load(tree, Library(self._ops, self._backends, self._shipped, version), faults or [], as_part)
+        self._load(tree, Library(self._ops, self._backends, self._shipped, tree), faults or [], as_part)
 
     @safe_to_fork
     @collector.paused()

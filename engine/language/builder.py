@@ -148,5 +148,5 @@ class BuilderBase:
         if self._sorted_by:  # a comparison that only put names in order is no part of the pipeline
             read = set(re.findall(r"\w+", str([*written["nodes"].values(), *written["outputs"].values()])))
             for name in self._sorted_by - read:
-                del written["nodes"][name]
+                written["nodes"].pop(name, None)
         return written

@@ -44,4 +44,6 @@ class Composite(Op):
         if len(results) != len(self.ports) or body["outputs"] or body["params"] or len(body["inputs"]) > input_count:
             expected = f"only nodes, and a value returned for each of {list(self.ports)}"
             raise Fault(f"the registered op {self.name} wrote something else", expected)
-        return body | {"outputs": dict(zip(self.ports, map(str, results), strict=True))}
+        for port, result in zip(self.ports, results, strict=True):
+            builder.output(port, str(result))
+        return builder.to_dict()

@@ -10,4 +10,6 @@ _OPS = """
 _PIPELINES = """
     and-gates file-opening lattice-commit linear-layer ring-mul select-commit-open select-pedersen-open weights-opening
 """
-FIRST_OPS, FIRST_PIPELINES = frozenset(_OPS.split()), frozenset(_PIPELINES.split())
+# `lattice-commit`, which has version 1, has since gained an `assume_sis`.
+FIRST_OPS = frozenset([*_OPS.split(), "assume_sis"])
+FIRST_PIPELINES = frozenset(_PIPELINES.split())

@@ -42,6 +42,9 @@ class OpTable(Mapping[str, Op]):
         """In a pipeline of version 1, a user's op keeps its name against a built-in one that came later."""
         return self[name] if version > 1 or name in FIRST_OPS else self._users().get(name) or self[name]
 
+    def with_users_first(self) -> Ops:
+        return {**self._built_in, **self._users()}
+
     def _users(self) -> Ops:
         with self._lock:
             if not self._has_searched:
@@ -66,18 +69,24 @@ class OpTable(Mapping[str, Op]):
         return self._built_in[name] if name in self._built_in else self._users()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter({**self._built_in, **self._users()})
+        return iter(self.with_users_first())
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self.with_users_first())
+
+
+def _has_version_1(tree: document.Located) -> bool:
+    stated = tree.value.get("version") if isinstance(tree.value, dict) else None
+    return stated is None or stated.value == 1
 
 
 class Library:
     """Reads each used file once, so that a loaded pipeline does not change when its files do."""
 
-    def __init__(self, ops: OpTable, backends: Collection[str], shipped: Mapping[str, Path], version: int) -> None:
-        """In a pipeline of `version` 1, a user's file keeps its name against a pipeline that was shipped later."""
-        self._yielding = shipped.keys() - FIRST_PIPELINES if version == 1 else set()
+    def __init__(
+        self, ops: OpTable, backends: Collection[str], shipped: Mapping[str, Path], root: document.Located
+    ) -> None:
+        self._files_of_version_1 = {root.place.file} if _has_version_1(root) else set()
         self.ops = ops
         self.backends = backends
         self._shipped = shipped
@@ -98,9 +107,8 @@ class Library:
     def used(self, name: str, by: str) -> tuple[document.Located, list[Diagnostic]]:
         """A shipped pipeline, or the one at a path relative to the file `by`."""
         file = os.path.join(os.path.dirname(by) or ".", name)
-        if name in self._shipped:
-            is_users = file in self._documents or os.path.isfile(Path(self._folder, file))
-            file = file if is_users and name in self._yielding else name
+        if name in self._shipped and not self._keeps_its_name(name, file, by):
+            file = name
         if file not in self._documents:
             try:
                 self._documents[file] = document.parse(self._text(name, file), file)
@@ -108,7 +116,14 @@ class Library:
                 self._documents[file] = error
         if isinstance(found := self._documents[file], PipelineError):
             raise PipelineError(found.diagnostics)
+        if _has_version_1(found[0]):
+            self._files_of_version_1.add(file)
         return found
+
+    def _keeps_its_name(self, name: str, file: str, by: str) -> bool:
+        """In version 1, a user's file comes before a pipeline that was shipped later."""
+        may_be_users = by in self._files_of_version_1 and name not in FIRST_PIPELINES
+        return may_be_users and (file in self._documents or os.path.isfile(Path(self._folder, file)))
 
     def _text(self, name: str, file: str) -> bytes:
         path = self._shipped.get(file) or Path(self._folder, file)

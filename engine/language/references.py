@@ -100,11 +100,14 @@ class Value(str):
         texts = [str(int(side)) if isinstance(side, numbers.Integral) else str(side) for side in (left, right)]
         return self.owner._formula(stem, f" {operator} ".join(texts))
 
-    def _compared(self, node: Any, other: Any, as_text: Callable[[str, str], bool]) -> Any:
-        if not isinstance(other, Value | Parameter):
-            return node
-        comparison = Comparison(node)
-        comparison.owner, comparison.of_names = self.owner, as_text(self, other)
+    def _compared(self, stem: str, left: Any, operator: str, right: Any, of_names: Callable[[str, str], bool]) -> Any:
+        if not isinstance(left, Value | Parameter) or not isinstance(right, Value | Parameter):
+            return self._operation(stem, left, operator, right)
+        if all(side.owner is self.owner for side in (left, right) if isinstance(side, Value)):
+            comparison = Comparison(self._operation(stem, left, operator, right))
+        else:  # it can still sort, and as an operand it names no node
+            comparison = Comparison(f"{left} {operator} {right}, of different builders")
+        comparison.owner, comparison.of_names = self.owner, of_names(left, right)
         return comparison
 
     def __getitem__(self, key: Any) -> Any:
@@ -165,16 +168,16 @@ class Value(str):
         return self._operation("bitwise_xor", other, "^", self)
 
     def __lt__(self, other: Any) -> Any:
-        return self._compared(self._operation("less", self, "<", other), other, str.__lt__)
+        return self._compared("less", self, "<", other, str.__lt__)
 
     def __gt__(self, other: Any) -> Any:
-        return self._compared(self._operation("less", other, "<", self), other, str.__gt__)
+        return self._compared("less", other, "<", self, str.__lt__)
 
     def __le__(self, other: Any) -> Any:
-        return self._compared(self._operation("at_most", self, "<=", other), other, str.__le__)
+        return self._compared("at_most", self, "<=", other, str.__le__)
 
     def __ge__(self, other: Any) -> Any:
-        return self._compared(self._operation("at_least", self, ">=", other), other, str.__ge__)
+        return self._compared("at_least", self, ">=", other, str.__ge__)
 
     def __neg__(self) -> Value:
         return self.owner._formula("neg", f"-{self}")

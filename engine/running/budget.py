@@ -19,17 +19,25 @@ _ANEW = "Commit again, with no seed or a new one, and publish the new digest"
 _MARK_BYTES = 16
 
 
+class LostCount(InputError):
+    """The ledger is missing or damaged, so its state is of no further use."""
+
+
 def _ledger_path(folder: Path, identity: str) -> Path:
     return folder / f"{identity}.openings"
 
 
 def start_ledger(folder: Path, identity: str) -> None:
-    """No ledger is ever replaced or removed: a seed can bring its commitment back, whose openings then still count."""
-    with suppress(FileExistsError), _ledger_path(folder, identity).open("xb") as file:
-        os.fchmod(file.fileno(), 0o600)
-        file.write(identity.encode())
-        file.flush()
-        os.fsync(file.fileno())
+    """No ledger is ever replaced: a seed can bring its commitment back, whose openings then still count."""
+    path = _ledger_path(folder, identity)
+    with suppress(FileExistsError), path.open("xb", buffering=0) as file:
+        try:
+            os.fchmod(file.fileno(), 0o600)
+            file.write(identity.encode())
+            os.fsync(file.fileno())
+        except BaseException:
+            path.unlink()  # it has counted nothing, and would pass for a damaged one
+            raise
 
 
 class Budget:
@@ -62,13 +70,15 @@ class Budget:
             try:
                 fcntl.lockf(descriptor, fcntl.LOCK_EX)  # since a network file system does not append atomically
                 if os.pread(descriptor, len(self._identity), 0) != self._identity:
-                    raise InputError(f"{self._label} has a damaged count of openings. {_ANEW}")
+                    raise LostCount(f"{self._label} has a damaged count of openings. {_ANEW}")
                 yield descriptor
             finally:
                 os.close(descriptor)
         except OSError as error:
             problem = f"cannot count its openings in {self._path or 'a temporary file'}: {error.strerror}"
-            raise InputError(f"{self._label} {problem}, so it makes no proof. {_ANEW}") from None
+            if isinstance(error, FileNotFoundError):
+                raise LostCount(f"{self._label} {problem}, so it makes no proof. {_ANEW}") from None
+            raise InputError(f"{self._label} {problem}; no proof is made without that") from None
 
     def _marks(self, descriptor: int) -> bytes:
         return os.pread(descriptor, self.proofs * _MARK_BYTES, len(self._identity))

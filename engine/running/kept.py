@@ -26,7 +26,7 @@ from ..types.dtypes import DTYPES, UINT8, Bytes
 from ..types.fingerprints import fingerprint
 from ..types.hurray.schemes import Scheme
 from ..types.tensor import DecodedTensor, Tensor
-from .budget import Budget
+from .budget import Budget, LostCount
 from .digests import pipeline_digest
 from .instances import Instance
 from .kept_file import KeptFile, StoredKeptFile
@@ -190,8 +190,11 @@ def require_replaceable(folder: Path) -> None:
     """Without a hiding commitment's masks, nothing more can be proven about the digest that was published."""
     try:
         state = KeptState(open_stored(folder))
-        is_in_use = state.budget.left() > 0 if state.budget else bool(state.identity)
     except InputError:  # there is none, or it makes no proof anyway
+        return
+    try:
+        is_in_use = state.budget.left() > 0 if state.budget else bool(state.identity)
+    except LostCount:
         return
     if is_in_use:
         raise InputError(

@@ -1,10 +1,12 @@
 """`generate` and its check, on a stand-in for a language model whose next token is read from a table."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import proofloom
-from proofloom.models import generate, verify_continuation
+from proofloom.models import generate, generation, verify_continuation
 
 FOLLOWERS = np.int32([1, 2, 0, 0, 5, 6])
 # Token 6 is out of its range.
@@ -62,6 +64,20 @@ def test_one_seed_never_opens_one_commitment_for_two_prompts(tmp_path):
     proofloom.write(tmp_path / "weights.safetensors", {"table": FOLLOWERS})
     first, again, other = (generate(tmp_path, [token], 1, seed=bytes(32)).result for token in (0, 0, 1))
     assert first.proof == again.proof and first.outputs["digest"] != other.outputs["digest"]
+
+
+def test_weights_that_change_before_the_proof_give_no_files(model, tmp_path, monkeypatch):
+    folder = shutil.copytree(model, tmp_path / "model")
+
+    def search_and_change(*arguments, search=generation._greedy):
+        tokens = search(*arguments)
+        proofloom.write(folder / "weights.safetensors", {"table": FOLLOWERS[::-1].copy()})
+        return tokens
+
+    monkeypatch.setattr(generation, "_greedy", search_and_change)
+    with pytest.raises(proofloom.InputError, match="the weights may have changed"):
+        generate(folder, [0], 2, tmp_path / "out")
+    assert not (tmp_path / "out/proof.bin").exists()
 
 
 def test_tokens_that_follow_from_the_digest_cannot_be_found(tmp_path):

@@ -1,6 +1,8 @@
 """A kept hiding commitment is opened by no more proofs than it hides from, whatever happens to the prover."""
 
 import copy
+import errno
+import fcntl
 import os
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -93,6 +95,29 @@ def test_no_proof_is_made_without_the_states_own_ledger(pipeline, tmp_path):
     for name, message in (("a", "a damaged count"), ("b", "cannot count its openings")):
         with pytest.raises(proofloom.InputError, match=message):
             pipeline.run(committed=tmp_path / name, backend="cpu")
+
+
+def failing(code):
+    def fail(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    return fail
+
+
+def test_a_commit_that_could_not_start_its_ledger_can_be_repeated(pipeline, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(proofloom.ResourceError):
+        patch.setattr(os, "fchmod", failing(errno.ENOSPC))
+        pipeline.commit(WITNESS, tmp_path, seed=SEED, backend="cpu")
+    assert pipeline.commit(WITNESS, tmp_path, seed=SEED, backend="cpu").openings_left == 3
+
+
+def test_state_is_given_up_unasked_only_if_its_ledger_is_lost(pipeline, tmp_path, monkeypatch):
+    pipeline.commit(WITNESS, tmp_path, backend="cpu")
+    with monkeypatch.context() as patch, pytest.raises(proofloom.InputError, match="cannot count its openings"):
+        patch.setattr(fcntl, "lockf", failing(errno.EACCES))
+        pipeline.commit(WITNESS, tmp_path, backend="cpu")
+    ledger_in(tmp_path).unlink()
+    assert pipeline.commit(WITNESS, tmp_path, backend="cpu").openings_left == 3
 
 
 def test_committing_again_starts_anew_only_with_new_masks(pipeline, tmp_path):
