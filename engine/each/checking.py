@@ -132,7 +132,7 @@ class FolderVerifier:
         for expected in pins:
             require_expected(proven, expected)
         bound = [] if self._pins.digest is None else [step.name for step in covered(instance.plain.definition)]
-        proven.warnings += proof_warnings(instance.plain, [name for expected in pins for name in expected], bound)
+        proven.warnings += proof_warnings(instance.plain, {n: pin for own in pins for n, pin in own.items()}, bound)
         return proven, manifest.entry(commitments, proven, proven)
 
     def _verified_empty(self, claimed: Entry, inputs: Mapping[str, Any], pins: list[Expected]) -> tuple[Proven, Entry]:

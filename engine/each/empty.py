@@ -27,6 +27,9 @@ def empty_entry(symbolic: Typed, binding: Binding, tensors: Mapping[str, Tensor]
     if any(has_elements(specs[name].shape) for name in definition.secrets) or not covered(definition):
         return None
     names = sorted({*definition.secrets, *inputs_behind(definition, covered(definition))})
+    # Without a proof, a statement or a claim among the public inputs would pass unchecked.
+    if len(names) < len(definition.inputs) or any(step.protocol.proves for step in definition.steps):
+        return None
     if all(has_elements(specs[name].shape) for name in names) or _can_take(symbolic, binding):
         return None
     inputs = [(name, *specs[name], () if name in definition.secrets else content(tensors[name])) for name in names]

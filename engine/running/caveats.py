@@ -1,8 +1,9 @@
 """What a pipeline, and a proof that it accepts, leave open."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from ..base.errors import Diagnostic
+from ..files.sources import Loaded
 from ..language.definition import NodeDefinition, Reference
 from ..language.typecheck import Typed
 from ..relations import disclosure
@@ -36,8 +37,8 @@ def warning_text(warning: Diagnostic) -> str:
     return f"{warning.place}: {node}{warning.message}.{hint}"
 
 
-def proof_warnings(typed: Typed, pinned: Collection[str], bound: Collection[str] = ()) -> list[str]:
-    """For an accepted proof. `pinned` names outputs, and `bound` the commitments that something else binds."""
+def proof_warnings(typed: Typed, pinned: Mapping[str, Loaded], bound: Collection[str] = ()) -> list[str]:
+    """For an accepted proof. `pinned` has outputs' pins, and `bound` names commitments that something else binds."""
     definition = typed.definition
     pins = {definition.outputs[name]: name for name in pinned}
     warnings = [
@@ -55,8 +56,14 @@ def proof_warnings(typed: Typed, pinned: Collection[str], bound: Collection[str]
         for name in _unread_inputs(typed)
     ]
     if typed.statements.fields:
-        warnings += _loose_dimensions(typed, pins, bound)
+        shaped = [pin for pin, name in pins.items() if not pinned[name].is_bare or _length_gives_shape(typed, pin)]
+        warnings += _loose_dimensions(typed, shaped, bound)
     return warnings
+
+
+def _length_gives_shape(typed: Typed, output: Reference) -> bool:
+    open_extents = sum(output in holders for _, holders in typed.dims_from_proof.values())
+    return open_extents <= 1 and typed.types[output].dtype.bit_width >= 8
 
 
 def _loose_dimensions(typed: Typed, pins: Collection[Reference], bound: Collection[str]) -> Iterator[str]:

@@ -23,7 +23,7 @@ from ..proof import file, roles
 from ..proof.file import Spec
 from ..relations.flow import check_flow
 from ..relations.relation import security_of
-from ..types.circuits import CircuitType, Signals, SignalTensor
+from ..types.circuits import Circuit, CircuitType, Signals, SignalTensor, size_name
 from ..types.dtypes import Bytes
 from ..types.fingerprints import fingerprint
 from ..types.symbolic import substitute
@@ -43,6 +43,11 @@ HASH_SECURITY_BITS = 128
 Content = tuple[bytes, bytes]
 
 
+def _circuits(typed: Typed) -> dict[str, Circuit]:
+    types = {name: typed.types[Reference(name)] for name in typed.definition.inputs}
+    return {name: x.circuit for name, x in types.items() if isinstance(x, CircuitType) and x.circuit}
+
+
 class Instance:
     """A concretely typed pipeline, and what its prover and its verifier both derive from that."""
 
@@ -51,13 +56,14 @@ class Instance:
         self.typed = typed
         self.specs = {name: self._spec(Reference(name)) for name in definition.inputs}
         self.output_specs = {name: self._spec(reference) for name, reference in definition.outputs.items()}
-        types = {name: typed.types[Reference(name)] for name in definition.inputs}
-        self.circuits = {name: x.circuit for name, x in types.items() if isinstance(x, CircuitType) and x.circuit}
+        self.circuits = _circuits(typed)
         digest, outputs = pipeline_digest(typed)
         # Instances with the same key have the same graph. Their params differ only in the statement, which is an input.
         pins = [(name, node.pin) for name, node in definition.nodes.items()]
         circuits = [circuit.digest for circuit in self.circuits.values()]
-        named = (outputs.items(), self.specs.items(), definition.secrets, pins, circuits)
+        # A remark is in no fingerprint, but its warnings are kept with a verifier.
+        remarks = [str(typed.attributes.get(name)) for name, node in definition.nodes.items() if node.op.is_remark]
+        named = (outputs.items(), self.specs.items(), definition.secrets, pins, circuits, remarks)
         self.graph_key = (digest, *map(tuple, named), definition.proof)
         self.header = file.write_header({name: self.specs[name] for name in definition.secrets}, definition.version)
         self._statement = file.statement(digest, definition.params, self.specs, definition.secrets, definition.version)
@@ -186,8 +192,11 @@ def require_conditions(symbolic: Typed, typed: Typed) -> None:
             name: inputs[name].descriptor(x.dtype, inputs[name].extents or x.extents) for name, x in actual.items()
         }
         symbolic = check_symbolically(symbolic.definition, {}, given)
+    sizes = dict(typed.dims)
+    for name, circuit in _circuits(typed).items():
+        sizes |= {size_name(name, key): size for key, size in circuit.sizes.items()}
     for a, b in symbolic.equations:
-        sides = [substitute(side, typed.dims) for side in (a, b)]
+        sides = [substitute(side, sizes) for side in (a, b)]
         if all(isinstance(side, int) for side in sides) and sides[0] != sides[1]:
             raise InputError(f"the data must have {a} = {b}, and has {sides[0]} and {sides[1]}")
 
@@ -214,6 +223,8 @@ def as_declared(symbolic: Typed, binding: Binding, declared: Mapping[str, Spec])
         for name in of_any_shape:
             for axis, size in enumerate(declared[name].shape):
                 from_proof[f"{name}.shape[{axis}]"] = size, {Reference(name)}
+            if not declared[name].shape:
+                from_proof[f"{name}.size"] = 1, {Reference(name)}
         return replace(typed, is_sized_by_proof=not is_pinned, dims_from_proof=from_proof)
     except InputError as error:
         if faults := check_symbolically(symbolic.definition, *pinned).faults:

@@ -33,6 +33,9 @@ REMOVALS = {
     "r1cs fixes wire 0": Removal(R1CS, FIRST_WIRES, only_wires(1, "known.size"), cheat("a_wire_0_that_is_not_1")),
     "r1cs fixes the public signals": Removal(R1CS, FIRST_WIRES, only_wires(0, 1), cheat("a_false_public_signal")),
     "a verifier serves one circuit": Removal(
-        "engine/running/instances.py", "pins, circuits)", "pins)", cheat("a_proof_of_one_circuit_under_anothers_digest")
+        "engine/running/instances.py",
+        "pins, circuits, ",
+        "pins, ",
+        cheat("a_proof_of_one_circuit_under_anothers_digest"),
     ),
 }

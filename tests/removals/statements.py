@@ -6,6 +6,11 @@ EQUATION, LOOKUPS, SYSTEM = "ops/statements/equation.py", "ops/statements/lookup
 GADGETS, GATHERING, DIGITS = "ops/statements/gadgets.py", "ops/statements/gathering.py", "ops/statements/digits.py"
 LOWERING, ENCODINGS = "ops/statements/lowering.py", "ops/statements/encodings.py"
 FINDER, LATE_CHOICES = "engine/language/statements.py", "engine/language/late_choices.py"
+EMPTY = "engine/each/empty.py"
+
+
+def empty(name):
+    return f"test_real_folders.py::test_an_item_without_data_passes_for_no_proof_of_a_claim[{name}]"
 
 
 def late(name):
@@ -166,23 +171,35 @@ REMOVALS = {
     "statements fix secrets before challenges": never(
         LATE_CHOICES, "not home or self.positions[home.slot.commit] > drawn", refusal("a late secret")
     ),
-    "statements look behind a late proven value": drop(
-        LATE_CHOICES,
-        "(node.op.step and self.positions[node.name] < drawn)",
-        " and self.positions[node.name] < drawn",
-        late("proven"),
+    "statements look behind a sumcheck's public table": Removal(
+        LATE_CHOICES, "pending += _table_of", "_table_of", late("a sumcheck's table")
     ),
-    "statements read no late message": Removal(
-        LATE_CHOICES, "return step.protocol.sends", "return False", late("sent")
-    ),
+    "statements read no late message": Removal(LATE_CHOICES, "return step.protocol.sends or", "return", late("sent")),
     "statements read no late commitment": never(LATE_CHOICES, "step.protocol.commits", late("opened")),
-    "statements read no sumcheck's value": never(
+    "statements read no sumcheck's value": Removal(
         LATE_CHOICES,
-        "step.op.named_operands and port >= len(step.op.ports)",
+        "table.name in self.secret for table",
+        "False for table",
         "test_statements.py::test_a_statement_reads_a_sumchecks_point_but_not_its_values",
     ),
+    "statements follow a copied challenge": Removal(
+        LATE_CHOICES, "has_gained = drawn, True", "has_gained = self.never, False", late("a copied challenge")
+    ),
+    "statements hide no late value from a check": Removal(
+        LATE_CHOICES, "yield node.name, public,", "yield node.name, [],", late("checked against a statement")
+    ),
     "tied commitments fix secrets before challenges": Removal(
-        LATE_CHOICES, "sorted(statements.tied)", "()", late("tied")
+        LATE_CHOICES, "in sorted(self.statements.tied):", "in ():", late("tied")
+    ),
+    "a circuit's sizes enter the conditions": Removal(
+        "engine/running/instances.py",
+        "substitute(side, sizes)",
+        "substitute(side, typed.dims)",
+        "test_caveats.py::test_no_extent_of_1_broadcasts_against_a_circuits_size",
+    ),
+    "an empty item has no statement": Removal(EMPTY, "any(step.protocol.proves ", "any(False ", empty("statement")),
+    "an empty item has no claim": drop(
+        EMPTY, "if len(names) < len(definition.inputs) or ", "len(names) < len(definition.inputs) or ", empty("claim")
     ),
     "statements bound a lookup's error": never(
         LOOKUPS,

@@ -13,7 +13,7 @@ from folders import edit_manifest, hashed, model, save, statuses
 
 import proofloom
 from proofloom import cli
-from proofloom.engine.each import checking
+from proofloom.engine.each import checking, empty, running
 from proofloom.engine.files import containers, walking
 
 WEIGHTS, FILES = proofloom.load("weights-opening"), proofloom.load("file-opening")
@@ -429,3 +429,27 @@ outputs: [rows]
     result = pipeline.run_each({"x": {"a": [[1, 2]], "b": [[1, 2], [3, 4], [5, 6]]}}, out="out")
     assert [len(item["commitments"]) for item in result.items.values()] == [1, 3]
     assert not pipeline.verify("out", expect={"digest": result.digest}).warnings
+
+
+ONLY_COMMITS = proofloom.loads(
+    "{version: 2, inputs: {x: {dtype: uint8, shape: [n], secret: true}}, nodes: {c: commit(x)}, outputs: [c.digest]}"
+)
+CLAIMS = {
+    "statement": ({}, "constrain(sum(x), 6)"),
+    "claim": ({"claimed": {"dtype": "goldilocks_ext2", "shape": []}}, "check(open(c, z), claimed)"),
+}
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_an_item_without_data_passes_for_no_proof_of_a_claim(name, monkeypatch):
+    public, step = CLAIMS[name]
+    inputs = {"x": {"dtype": "uint8", "shape": ["n"], "secret": True}} | public
+    nodes = {"c": "commit(x)", "z": "challenge(dtype=goldilocks_ext2, shape=[nvars(x)])", "k": step}
+    pipeline = proofloom.Pipeline.from_dict({"version": 2, "inputs": inputs, "nodes": nodes, "outputs": ["c.digest"]})
+    items, given = {"x": {"a": np.zeros(0, np.uint8)}}, dict.fromkeys(public, (6, 0))
+    with monkeypatch.context() as patch:  # a prover that calls it empty all the same
+        patch.setattr(running, "empty_entry", lambda _, *rest: empty.empty_entry(ONLY_COMMITS._default, *rest))
+        pipeline.run_each(items, given, out="out")
+    with pytest.raises(proofloom.Rejected, match="an item of that shape needs a proof"):
+        pipeline.verify("out", given)
+    assert pipeline.run_each(items, given).failed.keys() == {"a"}

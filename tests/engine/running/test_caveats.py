@@ -8,6 +8,7 @@ import pytest
 
 import proofloom
 from proofloom import cli
+from proofloom.engine.running import instances
 from proofloom.pipelines import SHIPPED
 
 NONCE = {"nonce": "n"}
@@ -152,3 +153,51 @@ def test_the_bits_include_the_pipelines_own_challenges():
     proven = pipeline.verify(result.proof, {"b": [1, 2, 3, 4]})
     # A polynomial of degree 2 has a root at no more than 2 in 2^64 - 2^32 + 1 of the points.
     assert proven.established and result.plan.security_bits == proven.security_bits == 62
+
+
+def stating(inputs, nodes):
+    return proofloom.Pipeline.from_dict({"version": 2, "inputs": inputs, "nodes": nodes, "outputs": ["y"]})
+
+
+def test_no_extent_of_1_broadcasts_against_a_circuits_size(monkeypatch):
+    inputs = {
+        "circuit": {"format": "bristol"},
+        "bits": {"dtype": "binary_field_t0", "shape": [1, 16]},
+        "paid": {"dtype": "uint8", "shape": ["n"], "secret": True},
+    }
+    due = "pack(reshape(circuit(circuit, bits), shape=[circuit.outputs // 8, 8]), dtype=uint8)"
+    pipeline = stating(inputs, {"enough": f"constrain(paid >= {due}, 1)", "y": "prove(sum(paid))"})
+    inverter = "16 32\n1 16\n1 16\n\n" + "".join(f"1 1 {wire} {16 + wire} INV\n" for wire in range(16))
+    public = {"circuit": inverter.encode(), "bits": [[0] * 16]}
+    assert pipeline.verify(pipeline.run(public | {"paid": [255, 255]}).proof, public)["y"].tolist() == 510
+    with monkeypatch.context() as patch:
+        patch.setattr(instances, "require_conditions", lambda *_: None)
+        proof = pipeline.run(public | {"paid": [255]}).proof
+    with pytest.raises(proofloom.Rejected, match="the data must have n ="):
+        pipeline.verify(proof, public)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "data", "pin", "loose"),
+    [
+        ("uint8", ["n", 2], [[1, 2]], "hex:0102", []),
+        ("uint8", ["a", "b"], [[1, 2]], "hex:0102", ["a = 1", "b = 2"]),
+        ("binary_field_t0", ["n"], [1], "hex:01", ["n = 1"]),
+        ("uint8", "any", 1, None, ["x.size = 1"]),
+    ],
+)
+def test_a_size_that_the_proof_chose_is_warned_of_unless_a_pin_gives_it(dtype, shape, data, pin, loose):
+    pipeline = stating({"x": {"dtype": dtype, "shape": shape, "secret": True}}, {"y": "prove(x)"})
+    found = pipeline.verify(pipeline.run({"x": data}).proof, expect={"y": pin} if pin else {}).warnings
+    assert [text.split("gives ")[1].split(",")[0] for text in found if "The proof alone" in text] == loose
+
+
+def test_a_kept_verifier_does_not_keep_the_warnings_of_other_params():
+    pipeline = proofloom.loads("""
+        params: {bits: 1}
+        inputs: {m: {dtype: goldilocks, shape: [4, 16, 256]}}
+        nodes: {a: "assume_sis(m, bound_bits=$bits)", same: "check(a, a)"}
+        outputs: [a]
+    """)
+    assert not warnings(pipeline, {"m": "random:1"}, [])
+    assert "collisions are easy" in warnings(pipeline, {"m": "random:1"}, [], {"bits": 60})[0]

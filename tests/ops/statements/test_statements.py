@@ -277,7 +277,7 @@ def after_a_challenge(nodes, assume=""):
         "proof": {"assume": assume} if assume else {},
         "inputs": {"w": vector | {"secret": True}, "x": vector | {"secret": True}, "m": vector},
         "nodes": {"c": "commit(w)", "r": "challenge(dtype=bn254_fr, shape=[1])"} | nodes,
-        "outputs": {"c": "c.digest", "y": "y"} | ({"d": "d.digest"} if "d" in nodes else {}),
+        "outputs": {"c": "c.digest"} | {name: name for name in "yad" if name in nodes},
     }
     return proofloom.Pipeline.from_dict(document)
 
@@ -289,6 +289,29 @@ LATE = {
     "proven and committed": ({"d": "commit(x)", "y": "prove(x)"} | SAME_AT_R, "'x'"),
     "sent": ({"y": "send(x)", "j": "check(y * y * m, m)"} | SAME_AT_R, "'y'"),
     "opened": ({"d": "commit(x)", "y": "open(d, m[:1])", "k": "constrain(y, mle_eval(w, r))"}, "'d'"),
+    "checked against a statement": (
+        {"y": "send(x)", "j": "check(y * y * m, m)", "a": "prove(mle_eval(w, r))", "k": "check(mle_eval(y, r), a)"},
+        "'y'",
+    ),
+    "a sumcheck's table": (
+        {
+            "y": "send(x)",
+            "j": "check(y * y * m, m)",
+            "s": "sumcheck(sum(y), t=y, summand=t)",
+            "k": "constrain(s.t, mle_eval(w * r, s.point))",
+        },
+        "'y'",
+    ),
+    "a copied challenge": (
+        {
+            "z": "send(m[:1])",
+            "j": "check(z, r)",
+            "j2": "check(z * z, r * r)",
+            "y": "prove(x)",
+            "k": "constrain(mle_eval(y, z), mle_eval(w, z))",
+        },
+        "'x'",
+    ),
     "tied": (
         {
             "d": "commit(mle_eval(x, r) - mle_eval(w, r))",
@@ -320,6 +343,12 @@ def test_a_statement_reads_what_follows_from_an_earlier_commitment(y):
     pipeline = after_a_challenge({"y": y, "k": "constrain(y, mle_eval(w, r))"})
     result = pipeline.run({"w": [3, 5], "x": [0, 0], "m": [0, 0]})
     assert pipeline.verify(result.proof, {"m": [0, 0]})["y"] == result.outputs["y"]
+
+
+def test_a_tied_commitment_fixes_a_computed_value_before_a_challenge():
+    nodes = {"f": "cast(x, dtype=bn254_fr)", "c": "commit(f)", "r": "challenge(dtype=bn254_fr, shape=[1])"}
+    pipeline, inputs, _ = statement(nodes | {"y": "prove(mle_eval(f, r))"}, {"x": ("uint8", [7, 7])})
+    assert pipeline.verify(pipeline.run(inputs).proof)["y"].tolist() == 7
 
 
 def test_bits_are_gathered_in_a_prime_field():
