@@ -16,7 +16,6 @@ from ..engine.base.paths import user_path
 from ..engine.files import circom, outputs, sources, spool
 from ..engine.language import document
 from ..engine.language.builder import BuilderBase
-from ..engine.language.first_names import FIRST_PIPELINES
 from ..engine.language.library import OpTable
 from ..engine.planning.plan import Plan
 from ..engine.proof.file import is_proof
@@ -29,6 +28,7 @@ from ..engine.types.dtypes import DType, dtype
 from ..engine.types.tensor import Tensor
 from ..ops import OPS
 from . import FOLDER_PIPELINE, SHIPPED
+from .first_names import FIRST_OPS, FIRST_PIPELINES
 
 __all__ = [
     "Builder",
@@ -56,7 +56,7 @@ __all__ = [
     "write",
 ]
 
-OP_TABLE = OpTable(OPS)
+OP_TABLE = OpTable(OPS, FIRST_OPS)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -66,6 +66,7 @@ class Pipeline(PipelineBase):
     __module__ = "proofloom"  # under which a pickle names it
     _ops = OP_TABLE
     _shipped = SHIPPED
+    _reserved_shipped = FIRST_PIPELINES
     _backends = CATALOG
 
 

@@ -10,8 +10,8 @@ from golden.cases import RUNS
 
 import proofloom
 from proofloom import cli
-from proofloom.engine.language.first_names import FIRST_OPS, FIRST_PIPELINES
 from proofloom.ops import OPS
+from proofloom.pipelines.first_names import FIRST_OPS, FIRST_PIPELINES
 
 VECTOR = "inputs: {x: {dtype: int8, shape: [2]}}"
 TWICE = f"{VECTOR}\nnodes: {{y: {{op: concat, inputs: [x, x]}}}}\noutputs: [y]\n"

@@ -70,12 +70,15 @@ class DeclaredInput:
 class LoadedPipeline:
     _ops: ClassVar[OpTable]
     _shipped: ClassVar[Mapping[str, Path]]
+    _reserved_shipped: ClassVar[frozenset[str]]
     _backends: ClassVar[Catalog]
 
     def __init__(
         self, tree: document.Located, faults: list[Diagnostic] | None = None, *, as_part: bool = False
     ) -> None:
-        self._load(tree, Library(self._ops, self._backends, self._shipped, tree), faults or [], as_part)
+        self._load(
+            tree, Library(self._ops, self._backends, self._shipped, self._reserved_shipped, tree), faults or [], as_part
+        )
 
     @safe_to_fork
     @collector.paused()

@@ -19,6 +19,7 @@ from ..types.symbolic import Dim
 from .attributes import AttributeReader
 from .definition import Definition, Entrance, Flat, NodeDefinition, Reference
 from .inlining import Aliases, Inlined, inline
+from .late_choices import late_choices
 from .op import Typing, Undecided
 from .order import check_step_order, needed, sorted_nodes
 from .reading import Faults, Misplaced, at
@@ -120,6 +121,7 @@ def check_nodes(
         if not typed.faults:
             typed.statements = find_statements(typed.definition, typed.types, typed.attributes, typed.secret_via)
             typed.faults += typed.statements.faults
+            typed.faults += late_choices(typed.definition, typed.statements, typed.secret_via)
     except PipelineError as stopped:  # which ends only this choice of types
         typed.faults[:] = stopped.diagnostics
         return typed

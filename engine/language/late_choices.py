@@ -3,30 +3,25 @@
 The derivation of a pipeline's own checks does not see into statements, so this is decided from the graph alone.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from ..base.errors import Diagnostic
 from .definition import Definition, NodeDefinition, Reference
 from .order import running_order
-
-if TYPE_CHECKING:
-    from .statements import Statements
+from .statements import Statements
 
 
-def late_choices(
-    definition: Definition, statements: Statements, secret: Collection[str]
-) -> Iterator[tuple[str, str, str]]:
-    """Each step that reads such data, with a message and a hint."""
-    if not any(step.protocol.draws for step in definition.steps):
+def late_choices(definition: Definition, statements: Statements, secret: Collection[str]) -> Iterator[Diagnostic]:
+    """A fault for each step that reads such data."""
+    if not statements.lowering or not any(step.protocol.draws for step in definition.steps):
         return
     order = _Order(definition, statements, secret)
     for name, values, drawn in order.stated():
         for late, hint in order.chosen_after(drawn, values) if drawn < order.never else ():
             challenge = definition.steps[drawn].name
-            yield name, f"the prover can choose '{late}' after seeing '{challenge}', and the statement needs both", hint
+            message = f"the prover can choose '{late}' after seeing '{challenge}', and the statement needs both"
+            yield Diagnostic(definition.nodes[name].place, message, name, hint=hint)
 
 
 class _Order:

@@ -11,7 +11,6 @@ from ..base.errors import Diagnostic, Fault, InputError, PipelineError, did_you_
 from ..base.limits import MAX_TEXT
 from . import document
 from .composite import Composite
-from .first_names import FIRST_OPS, FIRST_PIPELINES
 from .op import Op, Ops
 
 ENTRY_POINTS = "proofloom.ops"
@@ -20,8 +19,10 @@ ENTRY_POINTS = "proofloom.ops"
 class OpTable(Mapping[str, Op]):
     """Installed packages' ops are loaded only when the built-in ones do not suffice, since the search is slow."""
 
-    def __init__(self, built_in: Ops) -> None:
+    def __init__(self, built_in: Ops, reserved: Collection[str]) -> None:
+        """A user's op may have the name of any built-in one that is not `reserved`."""
         self._built_in = built_in
+        self._reserved = {name: built_in[name] for name in reserved}
         self._registered: dict[str, Composite] = {}
         self._lock = threading.RLock()
         self._has_searched = False
@@ -33,14 +34,14 @@ class OpTable(Mapping[str, Op]):
         if not op.name.isidentifier() or not all(map(str.isidentifier, ports)) or len(set(ports)) < len(ports):
             raise InputError(f"an op and its ports need distinct names; {op.name!r} with {list(ports)} has none")
         # Running a notebook's cell again defines its op again.
-        old = self._registered.get(op.name)
-        if op.name in FIRST_OPS or (old and old.rule.__module__ != function.__module__):
+        old = self._reserved.get(op.name) or self._registered.get(op.name)
+        if old and not (isinstance(old, Composite) and old.rule.__module__ == function.__module__):
             raise InputError(f"there is already an op named {op.name!r}")
         self._registered[op.name] = op
 
     def called(self, name: str, version: int) -> Op:
         """In a pipeline of version 1, a user's op keeps its name against a built-in one that came later."""
-        return self[name] if version > 1 or name in FIRST_OPS else self._users().get(name) or self[name]
+        return self[name] if version > 1 or name in self._reserved else self._users().get(name) or self[name]
 
     def with_users_first(self) -> Ops:
         return {**self._built_in, **self._users()}
@@ -84,8 +85,15 @@ class Library:
     """Reads each used file once, so that a loaded pipeline does not change when its files do."""
 
     def __init__(
-        self, ops: OpTable, backends: Collection[str], shipped: Mapping[str, Path], root: document.Located
+        self,
+        ops: OpTable,
+        backends: Collection[str],
+        shipped: Mapping[str, Path],
+        reserved: Collection[str],
+        root: document.Located,
     ) -> None:
+        """In version 1, a user's file comes before any shipped pipeline that is not `reserved`."""
+        self._reserved = reserved
         self._files_of_version_1 = {root.place.file} if _has_version_1(root) else set()
         self.ops = ops
         self.backends = backends
@@ -121,8 +129,7 @@ class Library:
         return found
 
     def _keeps_its_name(self, name: str, file: str, by: str) -> bool:
-        """In version 1, a user's file comes before a pipeline that was shipped later."""
-        may_be_users = by in self._files_of_version_1 and name not in FIRST_PIPELINES
+        may_be_users = by in self._files_of_version_1 and name not in self._reserved
         return may_be_users and (file in self._documents or os.path.isfile(Path(self._folder, file)))
 
     def _text(self, name: str, file: str) -> bytes:

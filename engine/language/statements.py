@@ -11,7 +11,6 @@ from ..types.bounds import Bounds, bounds_of, is_number
 from ..types.descriptor import Descriptor
 from ..types.dtypes import BIT, GHASH, GOLDILOCKS, DType, Kind
 from .definition import Definition, NodeDefinition, Reference, Structural
-from .late_choices import late_choices
 from .order import running_order
 
 
@@ -102,8 +101,6 @@ class _Finder:
         self.find_homes()
         for slot in sorted(self.found.tied) if self.found.fields else ():
             self.check_tie(slot)
-        for name, message, hint in late_choices(self.definition, self.found, self.secret):
-            self.refuse(name, message, hint)
         self.check_ports({step.name for step in statements})
         return self.found
 
