@@ -65,6 +65,8 @@ def _reshape(node: OnnxNode) -> Fixed:
 @converts("Flatten")
 def _flatten(node: OnnxNode) -> Fixed:
     old, axis = node.shape(node.computed()), node.attributes.get("axis", 1)
+    if not old[:axis] and not node.fixed_batch:
+        raise Unsupported("it joins the samples of a batch")
     return _to_shape(node, [math.prod(old[:axis]), math.prod(old[axis:])])
 
 

@@ -40,6 +40,8 @@ class Tokenizer:
         with _failing_with(f"{self._path} is not a tokenizer"):
             # A file may keep the settings of its training, which would cut a text short or lengthen it.
             settings = json.loads(data) | {"truncation": None, "padding": None}
+            if settings["model"].get("dropout"):  # with which one text has many encodings
+                settings["model"]["dropout"] = None
             loaded: Any = tokenizers.Tokenizer.from_str(json.dumps(settings))
             self._coder = loaded.compile() if hasattr(loaded, "compile") else loaded  # as before version 1
 

@@ -103,6 +103,18 @@ def test_a_bad_witness_is_refused_with_its_name_and_the_cause(command, name, dat
     assert f"input 'witness': {name}: " in printed and cause in printed
 
 
+def test_a_signal_has_no_negative_alias(command):
+    command("run circom -i circuit=c.r1cs -i witness=w.wtns -o out")
+    for signal, code in ((15, 0), (15 - BN254, 2), (15 + BN254, 2)):
+        Path("public.json").write_text(json.dumps([str(signal)]))
+        command("verify circom out/proof.bin -i circuit=c.r1cs --expect public=public.json", code)
+
+
+def test_a_folder_cannot_stand_in_for_one_proof(command):
+    command("run circom -i circuit=c.r1cs --each witness=*.wtns -o proof.bin")
+    assert "is a folder, and not one proof" in command("verify circom proof.bin -i circuit=c.r1cs", 2)
+
+
 def test_inspect_describes_both_files(command):
     Path("c.r1cs").write_bytes(r1cs_bytes(PRODUCT * 2, 7, 1, 2))
     report = json.loads(command("inspect c.r1cs --json"))

@@ -17,6 +17,7 @@ from ..base.mapped import file_of
 from ..base.paths import user_path
 from ..devices.catalog import BackendChoice, Selection
 from ..files import archive, writable
+from ..files.outputs import PROOF_FILE
 from ..files.writers import OUTPUT_FORMATS
 from ..language.binding import Binding, checked_params
 from ..language.definition import Definition
@@ -294,6 +295,9 @@ class PipelineBase(LoadedPipeline):
         if isinstance(proof, str | os.PathLike) and os.path.isdir(user_path(proof)):
             from ..each.checking import FolderVerifier
 
+            # A pinned digest would then be that of many commitments, and not of one.
+            if definition.version >= 2 and user_path(proof).name == PROOF_FILE:
+                raise InputError(f"{os.fspath(proof)} is a folder, and not one proof; rename it if `--each` wrote it")
             checker = FolderVerifier(symbolic, _binder(definition, dims, specs), expect or {}, selection, memory_limit)
             return checker.verify(user_path(proof), each or {}, given, progress, hidden=hidden)
         if each:

@@ -101,6 +101,9 @@ def _readers(label: str, source: object) -> Readers:
         name, key = files.split_key(text)
         if not text.startswith("raw:") and _holds_tensors(path := user_path(name)):
             container = open_container(path)
+            if container.passed_over and key is None:
+                problem = f"{container.passed_over[0]!r} is no .npy array, so the digest would not cover it"
+                raise InputError(f"{problem}; give raw:PATH for the file's own bytes")
             return {own: partial(_tensor, label, container, own) for own in walking.picked(container.entries, key)}
         return _files(label, user_path(text.removeprefix("raw:")))
 

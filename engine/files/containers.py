@@ -1,7 +1,7 @@
 """Files that hold tensors by name. Each is parsed once, and then hands out any of its tensors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -55,6 +55,9 @@ def list_entry(name: str | None, nested: Any) -> Entry:
 class Container(ABC):
     """It gives the state of the file that was opened, and holds no descriptor."""
 
+    # The file's members that are no tensors of it.
+    passed_over: Sequence[str] = ()
+
     def __init__(self, opened: OpenedFile, names: Collection[str]) -> None:
         self.path, self.states, self.names = opened.path, opened.states, names
 
@@ -101,6 +104,7 @@ class _Npz(Container):
     def __init__(self, opened: OpenedFile) -> None:
         self._archive = numpy_files.Archive(opened.data)
         super().__init__(opened, self._archive.names)
+        self.passed_over = self._archive.others
 
     def load(self, name: str) -> Untyped:
         return Untyped(self._archive.array(name), interpret.array)

@@ -113,7 +113,9 @@ class Archive:
             self._zip = zipfile.ZipFile(as_stream(data))
         arrays = [member for member in self._zip.infolist() if member.filename.endswith(".npy")]
         self._members = {member.filename.removesuffix(".npy"): member for member in arrays}
-        if len(self._members) < len(arrays):
+        # NumPy loads such a member too, and in the place of an array of its name.
+        self.others = [name for name in self._zip.namelist() if not name.endswith((".npy", "/"))]
+        if len(self._members) < len(arrays) or not self._members.keys().isdisjoint(self.others):
             raise InputError("two of the file's arrays have the same name")
         self.names = self._members.keys()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import text
 from .data import Data
-from .text import say
+from .terminal import quote, say
 
 # Beyond these, the pipeline is no good stand-in for the float model.
 _MOST_ERROR, _LEAST_AGREEMENT = 0.02, 0.95
@@ -50,12 +50,10 @@ def continuation(found: Any) -> Data:
 
 
 def show_continuation(data: Data, title: str) -> None:
-    """The model's lines are indented, so that none can pass for a line of ours."""
     found = data["continuation"]
     say(f"Prompt: {found['prompt']}")
     say(title.format(count=len(found["tokens"]) - found["prompt_length"]), "green")
-    for line in found["text"].split("\n"):
-        say(f"  | {line}", "bold")
+    quote(found["text"], "bold")
 
 
 def show_generated(data: Data) -> None:

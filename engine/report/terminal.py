@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # Rich is slow to import, and a script that runs a command ne
 _QUIET_SECONDS = 0.25
 _UNBOUNDED_WIDTH = 10_000
 _GAP = "  "
+_QUOTED = "  | "
 _NARROWEST_WRAPPED = 36
 _UNDER_INDENT = 4
 
@@ -38,6 +39,16 @@ def say(text: str = "", style: str = "") -> None:
         console().print(printable(text), style=style or None)
     else:
         print(printable(text))
+
+
+def quote(text: str, style: str) -> None:
+    """Each line has a mark, also one that wrapping starts, so that none can pass for a line of ours."""
+    from rich.text import Text
+
+    out = console()
+    for line in printable(text).split("\n"):
+        for piece in Text(line).wrap(out, max(out.width - len(_QUOTED), 1)):
+            say(_QUOTED + piece.plain, style)
 
 
 def lines(texts: Iterable[str]) -> None:

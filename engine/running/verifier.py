@@ -18,6 +18,7 @@ from ..planning.allowance import Allowance, MemoryLimit
 from ..planning.plan import Compiled
 from ..proof import roles
 from ..proof.verifier_work import VerifierWork
+from ..types.circuits import SignalTensor
 from ..types.dtypes import UINT8, Bytes
 from ..types.tensor import Tensor
 from . import quantized
@@ -204,6 +205,11 @@ def require_expected(proven: Proven, expected: Mapping[str, sources.Loaded]) -> 
             raise Rejected(f"'{name}' has {found.nbytes} bytes, and the expected value has {loaded.data.nbytes}")
         if isinstance(loaded.data, str) and loaded.data.startswith("0x") and found.dtype is UINT8 and found.shape:
             raise InputError(f"{loaded.label}: 0x starts one number; for the bytes of a {found.descriptor}, write hex:")
+        # An application that remembers the signals of public.json must not meet one again as a negative number.
+        if isinstance(found, SignalTensor) and isinstance(loaded.data, list) and "-" in str(loaded.data):
+            raise InputError(
+                f"{loaded.label}: a signal is a number from 0 to below the field's order, and never negative"
+            )
         wanted = loaded.tensor(sources.Wanted([found.dtype], found.shape))
         if wanted != found:
             raise Rejected(f"the proof's '{name}' is not the expected value{_difference(wanted, found)}")

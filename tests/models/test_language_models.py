@@ -17,6 +17,7 @@ from tiny_models import ANSWERS, CALIBRATION, CONFIGS, CONTEXT, TOKENS, VOCABULA
 
 import proofloom
 from proofloom import cli
+from proofloom.engine.report import terminal
 from proofloom.models import generate, import_model, language, verify_continuation
 from proofloom.models.text import Tokenizer
 
@@ -254,6 +255,25 @@ def test_a_pipe_in_the_folder_is_not_read(tmp_path, name):
     (folder / name).unlink()
     os.mkfifo(folder / name)
     assert f"{name} is not a regular file" in refusal(folder)
+
+
+def test_a_tokenizers_dropout_is_left_out(tmp_path):
+    folder = tiny_models.write("gpt2", tmp_path / "m")
+    merging = {"type": "BPE", "vocab": {"a": 0, "t": 1, "at": 2}, "merges": [["a", "t"]], "dropout": 1.0}
+    path = folder / "tokenizer.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"model": merging}))
+    assert Tokenizer(folder).encode("at") == [2]
+
+
+def test_no_line_of_a_models_text_lacks_its_mark(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "_UNBOUNDED_WIDTH", 24)
+    terminal.quote("x" * 19 + " As expected: digest.\n" + "\u6f22" * 11, "bold")
+    assert capsys.readouterr().out.split("\n")[1:] == [
+        "  | As expected: digest.",
+        "  | " + "\u6f22" * 10,
+        "  | \u6f22",
+        "",
+    ]
 
 
 def test_a_tokenizer_that_makes_its_library_panic(tmp_path):

@@ -58,6 +58,7 @@ def refusal(model, folder, samples=SAMPLES):
         ('y = Conv<strides=[6], auto_pad="SAME_LOWER">(h, kernel)', "where the windows lie"),
         ("y = Conv<kernel_shape=[3]>(h, kernel)", "kernel_shape"),
         ("narrow = Cast<to=19>(h)  y = Cast<to=1>(narrow)", "casts floats to float8"),
+        ("y = Flatten<axis=0>(h)", "joins the samples"),
         ("y = Pow(h, cube)", "differs along axis 0"),
         ("y = Sqrt(h)", "Sqrt node 'y' cannot be imported: a value is NaN"),
         ("y = LayerNormalization<epsilon=-1.0>(h, w)", "epsilon=-1"),

@@ -32,6 +32,20 @@ REMOVALS = {
     ),
     "r1cs fixes wire 0": Removal(R1CS, FIRST_WIRES, only_wires(1, "known.size"), cheat("a_wire_0_that_is_not_1")),
     "r1cs fixes the public signals": Removal(R1CS, FIRST_WIRES, only_wires(0, 1), cheat("a_false_public_signal")),
+    "a signal has no negative alias": Removal(
+        "engine/running/verifier.py",
+        '"-" in str(loaded.data)',
+        "False",
+        "test_circom.py::test_a_signal_has_no_negative_alias",
+        False,
+    ),
+    "a folder is no proof.bin": Removal(
+        "engine/api/pipeline.py",
+        "name == PROOF_FILE",
+        "name is None",
+        "test_circom.py::test_a_folder_cannot_stand_in_for_one_proof",
+        False,
+    ),
     "a verifier serves one circuit": Removal(
         "engine/running/instances.py",
         "pins, circuits, ",

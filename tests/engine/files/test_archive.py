@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import tracemalloc
+import zipfile
 from pathlib import Path
 
 import ml_dtypes
@@ -116,6 +117,12 @@ def test_any_change_of_a_name_a_type_a_shape_or_a_boundary_changes_the_archive()
     assert len(set(map(archived, variants))) == len(variants)
 
 
+def npz_with(member):
+    np.savez("m.npz", w=np.int8([1, 2]))
+    with zipfile.ZipFile("m.npz", "a") as file:
+        file.writestr(member, file.read("w.npy"))
+
+
 @pytest.mark.parametrize(
     ("prepare", "source", "message"),
     [
@@ -125,6 +132,8 @@ def test_any_change_of_a_name_a_type_a_shape_or_a_boundary_changes_the_archive()
         (lambda: os.mkfifo("data/pipe"), "data", "pipe is not a regular file"),
         (lambda: os.symlink("absent", "data/broken"), "data", "data/broken"),
         (lambda: None, "data/sub.npz", "npz"),
+        (lambda: npz_with("extra"), "m.npz", "'extra' is no .npy array"),
+        (lambda: npz_with("w"), "m.npz", "have the same name"),
         (lambda: None, [1, 2], "whose type is its own"),
         (lambda: None, "random:1", "whose type is its own"),
         (lambda: None, {}, "at least one item"),
