@@ -91,6 +91,9 @@ def commit(
         openings = known(openings)
     proof = typing.proof
     options = Options(known(security), row_bits, typing.version, proof.profile, proof.zero_knowledge, openings)
+    if typing.version >= 2 and options.security < proof.security:
+        message = f"its openings reach {options.security} bits, and `proof.security` asks for {proof.security}"
+        typing.warnings.append(Fault(message, hint="raise its `security`, or that param of the pipeline that is used"))
     own, field = SCHEMES[scheme].types(tensors, options)
     return Committed(own, list(tensors.values()), field), DIGEST
 

@@ -219,10 +219,12 @@ def _holds(path: Path, name: str, proven: Proven) -> bool:
     if path.stat().st_size == len(written.getbuffer()) and path.read_bytes() == written.getbuffer():
         return True
     try:
-        require_expected(proven, {name: sources.from_file(name, str(path), None)})
+        stored = sources.from_file(name, str(path), None)
+        require_expected(proven, {name: stored})
+        # No proof gives scales, and they would change what the codes stand for.
+        return stored.tensor(sources.Wanted([proven[name].dtype], proven[name].shape)).quantization is None
     except (InputError, Rejected):
         return False
-    return True
 
 
 def _visible(folder: Path) -> set[str]:

@@ -19,7 +19,7 @@ class Commitment(NamedTuple):
 
 
 def covered(definition: Definition) -> list[NodeDefinition]:
-    """The commitments to data that no challenge shapes. Any other is new in every proof, and cannot be published."""
+    """The commitments that need no step but `commit` and `send`. One that a challenge shapes cannot be published."""
 
     def is_settled(step: NodeDefinition) -> bool:
         behind = needed(definition, [operand.name for operand in step.operands])
@@ -37,7 +37,7 @@ def uncovered_secrets(definition: Definition) -> list[str]:
     """A warning for each secret input of which the digest says nothing."""
     behind = inputs_behind(definition, covered(definition))
     return [
-        f"The digest does not cover the input '{name}', which reaches no commitment."
+        f"The digest does not cover the input '{name}', which reaches no commitment that it covers."
         for name in definition.secrets
         if covered(definition) and name not in behind
     ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..base.errors import InputError, Rejected, lines_of
 from ..language.binding import Binding, as_spec
+from ..language.definition import NodeDefinition
 from ..language.typecheck import Typed
 from ..running.instances import concrete, content
 from ..types.fingerprints import fingerprint
@@ -27,8 +28,7 @@ def empty_entry(symbolic: Typed, binding: Binding, tensors: Mapping[str, Tensor]
     if any(has_elements(specs[name].shape) for name in definition.secrets) or not covered(definition):
         return None
     names = sorted({*definition.secrets, *inputs_behind(definition, covered(definition))})
-    # Without a proof, a statement or a claim among the public inputs would pass unchecked.
-    if len(names) < len(definition.inputs) or any(step.protocol.proves for step in definition.steps):
+    if any(map(_claims_something, definition.steps)):  # which would pass unchecked
         return None
     if all(has_elements(specs[name].shape) for name in names) or _can_take(symbolic, binding):
         return None
@@ -36,6 +36,11 @@ def empty_entry(symbolic: Typed, binding: Binding, tensors: Mapping[str, Tensor]
     secrets = {name: {"dtype": specs[name].dtype.name, "shape": list(specs[name].shape)} for name in definition.secrets}
     empty = {"secrets": secrets, "recipe": fingerprint("empty", inputs).hex()}
     return {"commitments": [], "outputs": {}, "empty": empty}
+
+
+def _claims_something(step: NodeDefinition) -> bool:
+    """A statement, a `sumcheck` or a `check`. An `open` claims nothing until its value is pinned."""
+    return step.protocol.proves or (step.protocol.verifies and (step.protocol.draws or not step.op.ports))
 
 
 def _can_take(symbolic: Typed, binding: Binding) -> bool:

@@ -1,5 +1,6 @@
 """Running the verifier on symbols. Each op's meaning says what it computes, or what it adds to the transcript."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -48,6 +49,7 @@ class Reading:
         self._handed_back = handed_back(typed)
         # Those of the choices that a statement proves, or ties to what it speaks of.
         self.stated: set[Table] = set()
+        self._names = Counter[str]()
         self._committed: dict[str, dict[int, Table]] = {}
         self._values: dict[Reference, Symbolic] = {}
         self._time = 0
@@ -86,8 +88,19 @@ class Reading:
                     self.batches.append(Batch(node.name, operand.name, operand.weights))
 
     def _keep(self, reference: Reference, value: Symbolic) -> None:
-        value.name = value.name or self.typed.definition.spelt(reference)
+        value.name = value.name or self._spelt(reference)
         self._values[reference] = value
+
+    def _spelt(self, reference: Reference) -> str:
+        """A formula inside a used pipeline is in that pipeline's names, which may mean other values outside it."""
+        definition = self.typed.definition
+        node = definition.nodes.get(reference.name)
+        return (node.scope if node and node.text else "") + definition.spelt(reference)
+
+    def _unique(self, name: str) -> str:
+        """Two choices of the prover that are written alike must not read as one."""
+        self._names[name] += 1
+        return name if self._names[name] == 1 else f"{name}#{self._names[name]}"
 
     def _opaque(self, operands: Sequence[Symbolic]) -> list[Symbolic]:
         """Each result is a table of its own, of which it is known only what it depends on."""
@@ -112,7 +125,7 @@ class Reading:
     def _new(self, port: int, origin: Origin) -> Table:
         reference = Reference(self.node.name, port)
         self._time += 1
-        name = self.typed.definition.spelt(reference)
+        name = self._unique(self._spelt(reference))
         return Table(name, self._shape(reference), origin, node=self.node.name, time=self._time)
 
     def _given(self, source: Reference, name: str, shape: Sequence[int]) -> Table:
@@ -160,9 +173,7 @@ class Reading:
 
     def computed(self, port: int, sources: set[Table], values: Mapping[int, int] | None = None) -> Symbolic:
         reference = Reference(self.node.name, port)
-        table = Table(
-            self.typed.definition.spelt(reference), self._shape(reference), node=self.node.name, sources=sources
-        )
+        table = Table(self._spelt(reference), self._shape(reference), node=self.node.name, sources=sources)
         table.values = values
         return self._whole(table, reference)
 
@@ -193,10 +204,12 @@ class Reading:
         are_bits = all(self.typed.types[operand].dtype is BIT for operand in self.node.operands)
         tables = []
         for operand in self.node.operands:
-            name = self.typed.definition.spelt(operand)
+            name = self._spelt(operand)
             if operand.name not in self.typed.secret_via or any(other.name == name for other in self.choices):
                 name = f"{self.node.name}.{name}"  # the plain name means something else
-            tables.append(Table(name, self._shape(operand), Origin.COMMITTED, node=self.node.name, time=self._time))
+            tables.append(
+                Table(self._unique(name), self._shape(operand), Origin.COMMITTED, node=self.node.name, time=self._time)
+            )
             tables[-1].holds_bits = are_bits
             self.choices[tables[-1]] = operand
         self._committed[self.node.name] = dict(enumerate(tables))

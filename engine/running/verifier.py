@@ -127,7 +127,7 @@ class Verifier:
         self._executor = SharedExecutor(compiled)
         self._plan = compiled.plan
         self._dequantized = quantized.dequantized_inputs(compiled.schedule.order)
-        self._checked = Checked(instance.typed)
+        self._checked, self._params = Checked(instance.typed), instance.typed.definition.params
         ends = accumulate(sizes, initial=len(instance.header))
         self._messages = {roles.message_key(index): slice(*span) for index, span in enumerate(pairwise(ends))}
 
@@ -179,6 +179,9 @@ class Verifier:
         proven.dims = {dim: size for dim, (size, _) in instance.typed.dims_from_proof.items()}
         proven._stated = frozenset(instance.typed.statements.fields)
         checked = self._checked
+        changed = [f"${name}" for name, value in definition.params.items() if value != self._params.get(name)]
+        if any(param in line for param in changed for line in checked.relation):  # other params can give one graph
+            checked = Checked(instance.typed)
         proven.established, proven.assumed = checked.established, checked.assumed
         proven.relation, proven.notes = list(checked.relation), list(checked.notes)
         proven.zero_knowledge, proven.disclosed = checked.zero_knowledge, list(checked.disclosed)

@@ -197,9 +197,18 @@ REMOVALS = {
         "substitute(side, typed.dims)",
         "test_caveats.py::test_no_extent_of_1_broadcasts_against_a_circuits_size",
     ),
-    "an empty item has no statement": Removal(EMPTY, "any(step.protocol.proves ", "any(False ", empty("statement")),
-    "an empty item has no claim": drop(
-        EMPTY, "if len(names) < len(definition.inputs) or ", "len(names) < len(definition.inputs) or ", empty("claim")
+    "an empty item has no statement": Removal(
+        EMPTY,
+        "step.protocol.proves or (step.protocol.verifies and",
+        "not step.protocol.proves and (step.protocol.verifies and",
+        empty("statement"),
+    ),
+    "an empty item has no claim": Removal(EMPTY, " or not step.op.ports", "", empty("claim")),
+    "a stored output has no scales": Removal(
+        "engine/each/checking.py",
+        ".quantization is None",
+        " is not None",
+        "test_real_folders.py::test_a_stored_output_may_not_carry_scales",
     ),
     "statements bound a lookup's error": never(
         LOOKUPS,

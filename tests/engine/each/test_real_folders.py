@@ -15,6 +15,8 @@ import proofloom
 from proofloom import cli
 from proofloom.engine.each import checking, empty, running
 from proofloom.engine.files import containers, walking
+from proofloom.engine.files.hurray.quantization import Quantization
+from proofloom.engine.types.hurray.schemes import Scheme
 
 WEIGHTS, FILES = proofloom.load("weights-opening"), proofloom.load("file-opening")
 NONCE = {"nonce": "fresh"}
@@ -453,3 +455,16 @@ def test_an_item_without_data_passes_for_no_proof_of_a_claim(name, monkeypatch):
     with pytest.raises(proofloom.Rejected, match="an item of that shape needs a proof"):
         pipeline.verify("out", given)
     assert pipeline.run_each(items, given).failed.keys() == {"a"}
+
+
+def test_a_stored_output_may_not_carry_scales():
+    inputs = {"x": {"dtype": "int8", "shape": [2], "secret": True}}
+    pipeline = proofloom.Pipeline.from_dict(
+        {"version": 2, "inputs": inputs, "nodes": {"y": "prove(x)"}, "outputs": ["y"]}
+    )
+    pipeline.run_each({"x": {"a": [1, 2]}}, out="out", format="hrry")
+    codes = pipeline.verify("out").each["a"]["y"]
+    codes.quantization = Quantization(Scheme("per_tensor"), proofloom.read([1000], "float32"), None)
+    proofloom.write("out/a/y.hrry", {"y": codes})
+    with pytest.raises(proofloom.Rejected, match="is not the 'y' that the proof gives"):
+        pipeline.verify("out")

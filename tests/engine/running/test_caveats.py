@@ -201,3 +201,39 @@ def test_a_kept_verifier_does_not_keep_the_warnings_of_other_params():
     """)
     assert not warnings(pipeline, {"m": "random:1"}, [])
     assert "collisions are easy" in warnings(pipeline, {"m": "random:1"}, [], {"bits": 60})[0]
+
+
+def test_a_kept_verifier_states_the_params_of_each_call():
+    pipeline = proofloom.loads("""
+        version: 2
+        params: {a: 1, b: 2}
+        inputs: {x: {dtype: int8, shape: [], secret: true}}
+        nodes: {y: prove(x * (a + b))}
+        outputs: [y]
+    """)
+    for params in ({"a": 1, "b": 2}, {"a": 3, "b": 0}):
+        relation = pipeline.verify(pipeline.run({"x": 1}, params=params).proof, params=params).relation
+        assert f"where $a = {params['a']}" in relation
+
+
+def test_a_commitment_below_the_proofs_security_is_warned_of():
+    text = """
+        version: 2
+        proof: {security: 110}
+        inputs: {data: {dtype: uint8, shape: [n], secret: true}}
+        nodes: {audit: {uses: file-opening, inputs: [data], with: {security: BITS}}}
+        outputs: [audit.commitment]
+    """
+    (warning,) = proofloom.loads(text.replace("BITS", "100")).check().warnings
+    assert "reach 100 bits, and `proof.security` asks for 110" in warning.message
+    assert not proofloom.loads(text.replace("BITS", "110")).check().warnings
+
+
+def test_the_relation_tells_values_apart_that_are_written_alike():
+    row = {"dtype": "uint8", "shape": [2]}
+    part = {"inputs": {"x": row, "a": row}, "nodes": {"s": "send(x)", "k": "check(s, a & 15)"}, "outputs": ["s"]}
+    inputs = {"x": row | {"secret": True}, "a": row, "b": row}
+    assert stating(inputs, {"y": {"uses": part, "inputs": ["x", "b"]}}).check().relation == ["y/s = y/(a & 15)"]
+    row = {"dtype": "bn254_fr", "shape": [2]}
+    pipeline = stating({"x": row | {"secret": True}, "p": row}, {"k": "check(send(x) * send(x), p)", "y": "p + p"})
+    assert "send(x) * send(x)#2 = p" in pipeline.check().relation[0]
