@@ -14,7 +14,7 @@ def empty(name):
 
 
 def late(name):
-    return f"test_statements.py::test_a_statement_reads_nothing_that_was_chosen_after_its_challenge[{name}]"
+    return f"test_late_choices.py::test_a_statement_reads_nothing_that_was_chosen_after_its_challenge[{name}]"
 
 
 def rule(name):
@@ -180,7 +180,7 @@ REMOVALS = {
         LATE_CHOICES,
         "table.name in self.secret for table",
         "False for table",
-        "test_statements.py::test_a_statement_reads_a_sumchecks_point_but_not_its_values",
+        "test_late_choices.py::test_a_statement_reads_a_sumchecks_point_but_not_its_values",
     ),
     "statements follow a copied challenge": Removal(
         LATE_CHOICES, "has_gained = drawn, True", "has_gained = self.never, False", late("a copied challenge")
